@@ -1,0 +1,31 @@
+BIN := .venv/bin
+READY := .venv/.ready
+COMPILE := scripts/uv.sh pip compile --quiet --no-header --no-annotate --python $(BIN)/python \
+	pyproject.toml requirements/dev.in --all-extras
+
+.PHONY: demo test lint bench venv pins
+
+demo: $(READY)
+	$(BIN)/tfx-audio demo
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+venv: $(READY)
+
+$(READY): pyproject.toml $(wildcard requirements/tfx-*.txt)
+	scripts/make_venv.sh
+	touch $@
+
+pins:
+	$(COMPILE) --python-version 3.10 --python-platform x86_64-manylinux_2_28 -o requirements/tfx-1.16.txt
+	$(COMPILE) requirements/tfx-1.21.in --python-version 3.11 --universal -o requirements/tfx-1.21.txt

@@ -1,0 +1,65 @@
+"""Seeded corpora, made once and kept in the work folder."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+LABELS = ("alto", "bass", "soprano", "tenor")
+_DISTINCT = 400
+
+
+def made(path: Path, make: Callable[[Path], object]) -> Path:
+    """Returns `path`, calling `make` first if it is not there."""
+    if not path.exists():
+        partial = path.with_name("partial-" + path.name)
+        shutil.rmtree(partial, ignore_errors=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make(partial)
+        partial.rename(path)
+    return path
+
+
+def voice(seed: int, seconds: float, rate: int = 16_000) -> np.ndarray:
+    """Returns a buzz in syllables, pitched by its label. As FLAC it halves, as speech does."""
+    rng = np.random.default_rng(seed)
+    count = round(seconds * rate)
+    knots = np.linspace(0, count, max(2, round(seconds * 8)))
+    wander, loudness = (np.interp(np.arange(count), knots, rng.random(len(knots))) for _ in "ab")
+    pitch = (200, 90, 300, 135)[seed % len(LABELS)] * (0.95 + 0.1 * wander)
+    phase = (np.cumsum(pitch / rate) % 1 * 2 * np.pi).astype(np.float32)
+    buzz = np.sin(phase) + 0.5 * np.sin(2 * phase) + 0.2 * np.sin(4 * phase)
+    return (0.15 * loudness * buzz + rng.normal(0, 0.002, count)).astype(np.float32)
+
+
+def fill(folder: Path, count: int, write: Callable[[Path, int], object], suffix: str, first: int = 0) -> None:
+    """Makes label/speaker_number files. Past the first 400 they are copies, which is quicker."""
+
+    def path(n: int) -> Path:
+        return folder / LABELS[n % len(LABELS)] / f"s{n % 23:02d}_{first + n:06d}.{suffix}"
+
+    for label in LABELS:
+        os.makedirs(folder / label, exist_ok=True)
+    for n in range(count):
+        if n < _DISTINCT:
+            write(path(n), n)
+        else:
+            shutil.copyfile(path(n % _DISTINCT), path(n))
+
+
+def writer(seconds: float, rate: int = 16_000, channels: int = 1) -> Callable[[Path, int], None]:
+    def write(path: Path, seed: int) -> None:
+        mono = voice(seed, seconds, rate)
+        soundfile.write(path, np.stack([np.roll(mono, 9 * c) for c in range(channels)], 1), rate)
+
+    return write
+
+
+def clips(
+    work: Path, count: int, seconds: float = 10, suffix: str = "flac", rate: int = 16_000, channels: int = 1
+) -> Path:
+    name = f"{count}x{seconds:g}s-{rate}x{channels}-{suffix}"
+    return made(work / name, lambda path: fill(path, count, writer(seconds, rate, channels), suffix))

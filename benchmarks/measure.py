@@ -1,0 +1,132 @@
+"""Times a command, and follows the memory of all its processes."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+MIB = 1 << 20
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = [sys.executable, "-m", "tfx_audio"]
+
+Command = Sequence[str | Path]
+
+
+@dataclasses.dataclass(frozen=True)
+class Figures:
+    """`peak_mib` sums proportional set sizes, so a page that processes share counts once.
+
+    `said` is the JSON on the command's last line. If it has `seconds`, the command timed itself,
+    and that is the time given here.
+    """
+
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+    largest_process_mib: float
+    disk_mib: float
+    said: dict[str, Any]
+
+
+def run(command: Command, out: Path | None = None) -> Figures:
+    """Runs a command to its end. `out` is emptied before, and weighed after."""
+    if out:
+        shutil.rmtree(out, ignore_errors=True)
+    # What an earlier command wrote must not be flushed on this one's time.
+    os.sync()
+    peak = largest = 0
+    cpu: dict[int, float] = {}
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        start = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=stdout, stderr=stderr, cwd=ROOT)
+        while process.poll() is None:
+            sizes = _sample(process, cpu)
+            peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+        seconds = time.perf_counter() - start
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            raise subprocess.SubprocessError(f"{command} failed:\n{stderr.read()[-3000:]}")
+        last = stdout.read().strip().rpartition("\n")[2]
+    said = json.loads(last) if last.startswith("{") else {}
+    disk = sum(p.lstat().st_size for p in out.rglob("*") if p.is_file()) if out else 0
+    return Figures(
+        said.get("seconds", seconds),
+        said.get("cpu_seconds", sum(cpu.values())),
+        peak / MIB,
+        largest / MIB,
+        disk / MIB,
+        said,
+    )
+
+
+def _sample(process: psutil.Process, cpu: dict[int, float]) -> list[int]:
+    sizes = []
+    with contextlib.suppress(psutil.Error):
+        for member in (process, *process.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                sizes.append(member.memory_full_info().pss)
+                cpu[member.pid] = sum(member.cpu_times()[:2])
+    return sizes
+
+
+def compare(
+    title: str, commands: Mapping[str, Command], *, repeats: int, out: Path | None = None, agree: str = ""
+) -> dict[str, Figures]:
+    """Runs the commands in turn, `repeats` times over, and prints a table of medians.
+
+    Every command must say the same value for the key `agree`.
+    """
+    runs: dict[str, list[Figures]] = {name: [] for name in commands}
+    for _ in range(repeats):
+        for name, command in commands.items():
+            runs[name].append(run(command, out))
+    if out:
+        shutil.rmtree(out, ignore_errors=True)
+    answers = {name: [run.said.get(agree) for run in done] for name, done in runs.items()}
+    if agree and len({repr(answer) for given in answers.values() for answer in given}) != 1:
+        raise AssertionError(f"{title}: the outputs differ: {answers}")
+    print(f"\n### {title}\n\n| | Seconds | CPU s | Peak MiB | Disk MiB |\n|---|---|---|---|---|")
+    medians = {name: _median(done) for name, done in runs.items()}
+    for name, m in medians.items():
+        disk = f"{m.disk_mib:,.0f}" if m.disk_mib else ""
+        print(f"| {name} | {m.seconds:.2f} | {m.cpu_seconds:.1f} | {m.peak_mib:,.0f} | {disk} |")
+    print(flush=True)
+    return medians
+
+
+def _median(runs: Sequence[Figures]) -> Figures:
+    columns = zip(*(dataclasses.astuple(run)[:-1] for run in runs), strict=True)
+    return Figures(*map(statistics.median, columns), runs[-1].said)
+
+
+missed: list[str] = []
+
+
+def target(what: str, value: float, *, least: float | None = None, most: float | None = None) -> None:
+    """Prints a figure beside its target, and remembers a miss."""
+    is_met = value >= least if least is not None else value <= most
+    bound = f"at least {least:,g}" if least is not None else f"at most {most:,g}"
+    line = f"{what}: {value:,.2f} ({bound}){'' if is_met else ' MISSED'}"
+    print(f"- {line}", flush=True)
+    if not is_met:
+        missed.append(line)
+
+
+def function(module: str, name: str, *arguments: object, python: str | Path = sys.executable) -> Command:
+    """Returns a command that calls a function of these benchmarks and prints its result."""
+    call = f"import json, sys, benchmarks.{module} as m; print(json.dumps(m.{name}(*sys.argv[1:])))"
+    return [python, "-c", call, *map(str, arguments)]

@@ -1,0 +1,60 @@
+"""Any audio corpus to a served model, in memory set by a budget.
+
+Importing this package imports neither TensorFlow nor TFX. `tfx_audio.data` and
+`tfx_audio.features` need TensorFlow, and `tfx_audio.components` needs TFX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tfx_audio.common.errors import (
+    CorpusError,
+    DatasetError,
+    DecodeError,
+    Error,
+    MissingExtraError,
+    OptionError,
+)
+from tfx_audio.common.version import __version__
+
+if TYPE_CHECKING:
+    from tfx_audio.beam.ingest import ingest
+    from tfx_audio.decoding.read import read_audio
+    from tfx_audio.records.reader import Records
+    from tfx_audio.records.rows import decode_record
+    from tfx_audio.records.summary import Summary
+
+__all__ = [
+    "CorpusError",
+    "DatasetError",
+    "DecodeError",
+    "Error",
+    "MissingExtraError",
+    "OptionError",
+    "Records",
+    "Summary",
+    "__version__",
+    "decode_record",
+    "ingest",
+    "read_audio",
+]
+
+# Imported on first use, so that the command starts at once.
+_HOMES = {
+    "Records": "records.reader",
+    "Summary": "records.summary",
+    "decode_record": "records.rows",
+    "ingest": "beam.ingest",
+    "read_audio": "decoding.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

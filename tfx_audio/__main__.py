@@ -1,0 +1,3 @@
+from tfx_audio.cli.main import main
+
+main()

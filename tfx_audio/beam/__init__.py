@@ -1,0 +1,1 @@
+"""References to bundles to shards. Only bundle numbers ever cross a Beam stage boundary."""

@@ -1,0 +1,36 @@
+"""Chooses Beam's runner, without importing Beam."""
+
+from collections.abc import Sequence
+
+# By its full name: from Beam 2.68 "DirectRunner" means Prism, which downloads a binary.
+LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+
+
+def flag_value(beam_args: Sequence[str], name: str) -> str | None:
+    value = None
+    for position, arg in enumerate(beam_args):
+        flag, equals, given = arg.partition("=")
+        if flag == f"--{name}":
+            value = given if equals else "".join(beam_args[position + 1 : position + 2])
+    return value
+
+
+def is_local(beam_args: Sequence[str]) -> bool:
+    """Says whether the workers will run on this machine, in its Python environment."""
+    runner = (flag_value(beam_args, "runner") or LOCAL_RUNNER).rpartition(".")[2].lower()
+    return runner.removesuffix("runner") in ("fnapi", "direct", "bundlebaseddirect")
+
+
+def with_defaults(beam_args: Sequence[str], *, workers: int, processes: bool = False) -> list[str]:
+    """Adds the flags that the user left out."""
+    defaults = {"runner": LOCAL_RUNNER}
+    if is_local(beam_args):
+        defaults["direct_num_workers"] = str(workers)
+        if (flag_value(beam_args, "direct_num_workers") or str(workers)) != "1":
+            defaults["direct_running_mode"] = "multi_processing" if processes else "multi_threading"
+    elif "dask" in (flag_value(beam_args, "runner") or "").lower():
+        # Otherwise Dask gives a hundred bundles to one task.
+        if flag_value(beam_args, "dask_npartitions") is None:
+            defaults["dask_partition_size"] = "1"
+    missing = {name: v for name, v in defaults.items() if flag_value(beam_args, name) is None}
+    return [*beam_args, *(f"--{name}={value}" for name, value in missing.items())]

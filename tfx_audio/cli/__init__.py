@@ -1,0 +1,1 @@
+"""The `tfx-audio` command. Each command imports what it needs when it runs, so --help is quick."""

@@ -1,0 +1,77 @@
+"""Ingest's options as flags. Names and defaults come from IngestOptions."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tfx_audio.common.options import LAYOUTS, IngestOptions
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _pairs(key: Callable[[str], Any], value: Callable[[str], Any], example: str) -> Callable[[Any], Any]:
+    def parse(text: str) -> dict[Any, Any]:
+        try:
+            pairs = [item.split("=", 1) for item in text.split(",")]
+            return {key(name.strip()): value(given.strip()) for name, given in pairs}
+        except ValueError:
+            raise ValueError(f"{text!r} is not a list such as {example}") from None
+
+    return parse
+
+
+def _number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _number_or_word(text: Any) -> int | str:
+    return int(text) if str(text).isdecimal() else str(text)
+
+
+# For each option: its type, how its value is shown, and its help.
+_FLAGS: dict[str, tuple[Any, str | None, str]] = {
+    "sample_rate": (_number_or_word, "HZ|native", "The stored sample rate."),
+    "channels": (_number_or_word, "mono|keep|N", "Mix the channels, keep them, or pick one."),
+    "encoding": (click.Choice(["pcm16", "float32"]), None, "How samples are stored."),
+    "splits": (_pairs(str, _number, "train=8,eval=2"), "NAME=WEIGHT,...", "Deal clips into splits."),
+    "split_by": (str, "FEATURE", "Keep each value of this feature within one split."),
+    "name_pattern": (str, "PATTERN", "Features from names: '{label}_{speaker}_{take}'."),
+    "segment_seconds": (float, "S", "Cut recordings into records of this length."),
+    "layout": (click.Choice(LAYOUTS), "NAME", f"What the corpus is: {', '.join(LAYOUTS)}."),
+    "columns": (_pairs(str, str, "audio=wav,text=words"), "ROLE=COLUMN,...", "Which column means what."),
+    "audio_root": (str, "FOLDER", "What a manifest's paths are relative to."),
+    "payload_types": (_pairs(int, str, "96=opus"), "TYPE=CODEC,...", "RTP types that no SDP explains."),
+    "join_calls": (bool, None, "Take a call's two directions as two channels."),
+    "max_record_bytes": (str, "SIZE", "The most audio in one record."),
+    "shard_bytes": (str, "SIZE", "The most bytes in one shard."),
+    "compression": (click.Choice(["gzip"]), None, "Compress shards, giving up random access."),
+    "strict": (bool, None, "Stop at the first input that would be rejected."),
+    "max_reject_fraction": (float, "F", "Fail if more than this share is rejected."),
+    "decode_timeout": (float, "S", "Reject a file whose decoder stalls this long."),
+    "workers": (int, "N", "How many workers.  [default: one for each core, up to 8]"),
+    "memory": (str, "SIZE", "The budget for each worker's buffers."),
+    "overwrite": (bool, None, "Do the work again, replacing what is there."),
+}
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(IngestOptions)}
+
+
+def ingest_flags(*names: str) -> Decorator:
+    """Adds the named flags, or all of them, to a command."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for name in reversed(names or _FLAGS):
+            kind, metavar, text = _FLAGS[name]
+            form: dict[str, Any] = {"is_flag": True} if kind is bool else {"type": kind, "show_default": True}
+            flag = "--" + name.replace("_", "-")
+            command = click.option(flag, default=_DEFAULTS[name], metavar=metavar, help=text, **form)(command)
+        return command
+
+    return decorate
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+verbose_flag = click.option(
+    "--verbose", "-v", is_flag=True, help="Show the logs of TensorFlow, TFX and Beam."
+)

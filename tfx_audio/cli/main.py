@@ -1,0 +1,122 @@
+"""The commands and their exit statuses."""
+
+import json
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from tfx_audio.cli.flags import ingest_flags, json_flag, verbose_flag
+from tfx_audio.common.errors import Error, OptionError
+from tfx_audio.common.options import IngestOptions
+from tfx_audio.common.values import printable
+from tfx_audio.common.version import __version__
+
+FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
+
+_beam_args = click.argument("beam_args", nargs=-1, metavar="[-- BEAM_ARG ...]")
+_epochs = click.option(
+    "--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps' worth]"
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def commands() -> None:
+    """From an audio corpus to a served model, in memory set by a budget."""
+
+
+@commands.command()
+@click.argument("source")
+@click.argument("out")
+@ingest_flags()
+@json_flag
+@verbose_flag
+@_beam_args
+def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) -> None:
+    """Decode a corpus into a dataset.
+
+    SOURCE is a folder, a quoted glob, a recording, an archive or a manifest. After an
+    interruption, the same command finishes the job.
+    """
+    import tfx_audio
+    from tfx_audio.cli import terminal
+
+    _check_beam_args(options["beam_args"])
+    with terminal.session(verbose=verbose):
+        summary = tfx_audio.ingest(source, out, **options)
+    click.echo(json.dumps(summary.to_dict()) if as_json else summary)
+
+
+@commands.command()
+@click.argument("source")
+@click.argument("out")
+@ingest_flags()
+@_epochs
+@json_flag
+@verbose_flag
+@_beam_args
+def run(source: str, out: str, epochs: int | None, as_json: bool, verbose: bool, **options: Any) -> None:
+    """Train a classifier with TFX, and push it to OUT/model.
+
+    SOURCE is a labelled corpus or a dataset. Running again reuses the steps that have not changed.
+    """
+    from tfx_audio.cli import run as running
+
+    _check_beam_args(options["beam_args"])
+    if not running.run(source, out, IngestOptions(**options), epochs, as_json=as_json, verbose=verbose):
+        sys.exit(NOT_BLESSED)
+
+
+@commands.command()
+@click.argument("model")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@ingest_flags("channels", "payload_types", "join_calls")
+@json_flag
+@verbose_flag
+def predict(model: str, files: tuple[str, ...], as_json: bool, verbose: bool, **options: Any) -> None:
+    """Print the path, label and score of each recording.
+
+    MODEL is the OUT of `run`, its model folder, or one version in that.
+    """
+    from tfx_audio.cli import predict as predicting
+
+    if not predicting.predict(model, files, IngestOptions(**options), as_json=as_json, verbose=verbose):
+        sys.exit(FAILED)
+
+
+@commands.command()
+@click.argument("out", default="out/demo")
+@verbose_flag
+def demo(out: str, verbose: bool) -> None:
+    """Make some sounds, train on them, and label a new one."""
+    from tfx_audio.cli import demo as demonstration
+
+    if not demonstration.demo(out, verbose=verbose):
+        sys.exit(FAILED)
+
+
+def _check_beam_args(beam_args: tuple[str, ...]) -> None:
+    if beam_args and not beam_args[0].startswith("-"):
+        raise OptionError(
+            f"{beam_args[0]} is one argument too many. If SOURCE is a glob, put it in quotes."
+        )
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    click.echo(f"tfx-audio: {printable(message)}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        commands.main(prog_name="tfx-audio", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        _fail("Interrupted. Run the same command again to go on.", INTERRUPTED)
+    except OptionError as error:
+        _fail(error, WRONG_USAGE)
+    except (Error, OSError) as error:
+        _fail(error, FAILED)

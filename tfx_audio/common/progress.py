@@ -1,0 +1,23 @@
+"""Lets a command watch work that runs deep inside a pipeline."""
+
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
+
+Listener = Callable[[str, float, float | None], None]
+
+_listener: contextvars.ContextVar[Listener | None] = contextvars.ContextVar("listener", default=None)
+
+
+def report(activity: str, done: float, total: float | None = None) -> None:
+    if listener := _listener.get():
+        listener(activity, done, total)
+
+
+@contextlib.contextmanager
+def watched_by(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

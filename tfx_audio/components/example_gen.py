@@ -1,0 +1,81 @@
+"""ExampleGen for audio."""
+
+import logging
+import os
+from typing import Any
+
+from tfx.components.example_gen import component
+from tfx.components.util import examples_utils
+from tfx.dsl.components.base import executor_spec
+from tfx.proto import example_gen_pb2
+from tfx.types import artifact_utils
+
+from tfx_audio.beam import ingest
+from tfx_audio.common import files
+from tfx_audio.common.errors import OptionError
+from tfx_audio.common.options import IngestOptions
+from tfx_audio.components import request, stock
+from tfx_audio.components.driver import Driver
+
+_logger = logging.getLogger("tfx_audio")
+
+
+class Executor(stock.BeamExecutor):
+    """Ingests into the Examples artifact, which is then a dataset like any other."""
+
+    def Do(  # noqa: N802
+        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+    ) -> None:
+        examples = artifact_utils.get_single_instance(output_dict["examples"])
+        asked = request.Request.of(exec_properties, self.beam_args)
+        out = files.absolute(examples.uri)
+        summary = ingest.run(asked.selections, out, asked.options, asked.hold_out)
+        _logger.log(logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary)
+        examples.split_names = artifact_utils.encode_split_names(list(summary.splits))
+        examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_TF_EXAMPLE)
+
+    def ships_tfx(self, beam_args: list[str]) -> bool:
+        return False
+
+
+class AudioExampleGen(component.FileBasedExampleGen):
+    """Streams a corpus into TFRecords, in memory that does not grow with it.
+
+    Args:
+        input_base: Whatever `tfx_audio.ingest` takes as its source.
+        input_config, range_config: As for a stock ExampleGen, with spans, dates and versions.
+        output_config: As for a stock ExampleGen. Without it or `splits`, the corpus's own splits
+            are kept, under the names `train` and `eval` that other components expect.
+        eval_fraction: How much of `train` to hold out if there is no split to evaluate on.
+        **options: The options of `tfx_audio.ingest`, with the same names and defaults.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+    DRIVER_CLASS = Driver
+
+    def __init__(
+        self,
+        input_base: Any = None,
+        input_config: Any = None,
+        output_config: Any = None,
+        *,
+        range_config: Any = None,
+        eval_fraction: float = request.STOCK_EVAL_FRACTION,
+        **options: Any,
+    ) -> None:
+        if output_config is not None and options.get("splits"):
+            raise OptionError("Both output_config and splits are given. Keep one of them.")
+        if not 0 <= eval_fraction < 1:
+            raise OptionError(f"eval_fraction is {eval_fraction}; give at least 0 and less than 1.")
+        super().__init__(
+            input_base=os.fspath(input_base) if isinstance(input_base, os.PathLike) else input_base,
+            input_config=input_config,
+            output_config=example_gen_pb2.Output() if output_config is None else output_config,
+            custom_config=request.pack(IngestOptions(**options), eval_fraction, output_config is None),
+            range_config=range_config,
+        )
+
+    @staticmethod
+    def custom_config(**options: Any) -> Any:
+        """Returns ingest's options in the form that a stock FileBasedExampleGen passes on."""
+        return request.pack(IngestOptions(**options), request.STOCK_EVAL_FRACTION, False)

@@ -1,0 +1,112 @@
+"""Reads examples in batches bounded in bytes."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+from tfx_bsl.coders import example_coder
+
+from tfx_audio.common import files
+from tfx_audio.records import layout, tfrecord
+
+# The records, their Arrow form and their tensors exist side by side.
+COPIES = 3
+_MOST_ROWS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    """How many records may share a batch.
+
+    Attributes:
+        memory: A worker's budget in bytes. Half goes to a batch, and half to what follows it.
+        growth: The bytes that a record costs for each of its own.
+        least: The bytes that any record costs, however small.
+    """
+
+    memory: int
+    growth: float = COPIES
+    least: float = 0
+
+    def batches(self, records: Iterable[memoryview]) -> Iterator[list[bytes]]:
+        batch: list[bytes] = []
+        dearest = 0.0
+        for record in records:
+            cost = max(self.least, len(record) * self.growth)
+            # Every row is charged as the dearest, since a step may pad them all to its length.
+            if batch and (
+                len(batch) == _MOST_ROWS or (len(batch) + 1) * max(dearest, cost) > self.memory / 2
+            ):
+                yield batch
+                batch, dearest = [], 0.0
+            batch.append(bytes(record))
+            dearest = max(dearest, cost)
+        if batch:
+            yield batch
+
+
+def shards_in(folder: str) -> list[str]:
+    """Lists a split's shards. `folder` may end in the "/*" that TFX adds, and is never a glob."""
+    folder = files.absolute(folder.removesuffix("/*"))
+    root, _, name = folder.rpartition("/")
+    split = name.removeprefix(layout.SPLIT_PREFIX)
+    if layout.is_dataset(root) and split in (dataset := layout.Dataset.open(root)).splits:
+        # A shard cut between two records would read without an error.
+        dataset.check_shards(split)
+        return dataset.shard_paths(split)
+    return [files.join(folder, name) for name in files.children(folder)]
+
+
+def sample(shards: Sequence[str], count: int) -> Iterator[bytes]:
+    """Yields the first records of some shards."""
+    records = itertools.chain.from_iterable(map(tfrecord.read_records, shards))
+    return map(bytes, itertools.islice(records, count))
+
+
+def decoder(schema: Any) -> Any:
+    arguments = [] if schema is None else [schema.SerializeToString()]
+    return example_coder.ExamplesToRecordBatchDecoder(*arguments)
+
+
+def read_batches(shard: str, schema: Any, budget: Budget) -> Iterator[pa.RecordBatch]:
+    decode = decoder(schema).DecodeBatch
+    return map(decode, budget.batches(tfrecord.read_records(shard)))
+
+
+class ReadShards(beam.PTransform):
+    """Yields what `read` gives for each shard. Only the shards' names are shuffled."""
+
+    def __init__(self, shards: Sequence[str], read: Callable[[str], Iterator[Any]]) -> None:
+        super().__init__()
+        self.shards, self.read = list(shards), read
+
+    def expand(self, pipeline: Any) -> Any:
+        batches = (
+            pipeline
+            | "ListShards" >> beam.Create(self.shards).with_output_types(str)
+            | "ReadShard" >> beam.FlatMap(_call, self.read).with_output_types(pa.RecordBatch)
+        )
+        batches.read_by = self
+        return batches
+
+
+def _call(shard: str, read: Any) -> Any:
+    return read(shard)
+
+
+class StreamingPipeline(beam.Pipeline):
+    """Turns a Flatten of reads into one read of all their shards.
+
+    A local runner holds all that a Flatten joins in memory, and TFX joins splits and spans so.
+    """
+
+    def apply(self, transform: Any, pvalueish: Any = None, label: str | None = None) -> Any:
+        if isinstance(transform, beam.Flatten) and len(pvalueish or ()) > 1:
+            reads = [getattr(part, "read_by", None) for part in pvalueish]
+            if all(reads):
+                shards = [shard for read in reads if read for shard in read.shards]
+                return super().apply(ReadShards(shards, pvalueish[0].read_by.read), self, label)
+        return super().apply(transform, pvalueish, label)

@@ -1,0 +1,62 @@
+"""StatisticsGen, in bounded memory."""
+
+import functools
+from typing import Any
+
+import tensorflow_data_validation as tfdv
+from tfx import v1 as tfx
+from tfx.components.statistics_gen import executor
+from tfx.dsl.components.base import executor_spec
+from tfx.types import artifact_utils
+
+from tfx_audio.common import values
+from tfx_audio.components import bounded, reading, statistics, stock
+
+
+class Executor(bounded.BoundedExecutor, executor.Executor):
+    """The stock executor, reading slim batches."""
+
+    def run_bounded(
+        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+    ) -> None:
+        slimmers = {}
+
+        def reader(split: str) -> stock.ExampleTFXIO:
+            shards = reading.shards_in(artifact_utils.get_split_uri(input_dict["examples"], split))
+            slimmer = slimmers[split] = statistics.Slimmer.for_shards(shards)
+            read = functools.partial(slimmer.read, schema=None, budget=reading.Budget(self.memory))
+            return stock.ExampleTFXIO(lambda _: reading.ReadShards(shards, read), None)
+
+        given = exec_properties.get("stats_options_json")
+        options = tfdv.StatsOptions.from_json(given) if given else tfdv.StatsOptions()
+        properties = exec_properties | {"stats_options_json": statistics.bound(options).to_json()}
+        stock.run_statistics_gen(self, reader, input_dict, output_dict, properties)
+        for split, slimmer in slimmers.items():
+            slimmer.restore(artifact_utils.get_split_uri(output_dict["statistics"], split))
+
+
+class AudioStatisticsGen(tfx.components.StatisticsGen):
+    """A StatisticsGen whose memory does not grow with the examples.
+
+    Audio and arrays are described by their size alone, and stay declared in the schema.
+
+    Args:
+        examples, schema, stats_options, exclude_splits: As for the stock component.
+        memory: The budget for each worker's buffers, on top of its imports.
+        workers: How many shards a local runner reads at once; by default one for each core.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+
+    def __init__(
+        self,
+        examples: Any,
+        schema: Any = None,
+        stats_options: Any = None,
+        exclude_splits: list[str] | None = None,
+        *,
+        memory: int | str = values.DEFAULT_MEMORY,
+        workers: int | None = None,
+    ) -> None:
+        super().__init__(examples, schema, stats_options, exclude_splits)
+        bounded.add_budget(self, memory, workers)

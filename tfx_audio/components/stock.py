@@ -1,0 +1,146 @@
+"""Every use of a private part of TFX, TF Transform or tfx_bsl.
+
+tests/components/test_stock.py says which of these a new release has changed.
+"""
+
+import copy
+import datetime
+import tempfile
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import apache_beam as beam
+import tensorflow as tf
+from tensorflow_transform import annotators, graph_context, impl_helper
+from tfx.components.statistics_gen import executor as statistics_executor
+from tfx.components.transform import executor as transform_executor
+from tfx.dsl.compiler import compiler, constants
+from tfx.dsl.components.base import base_beam_executor
+from tfx.orchestration.portable import runtime_parameter_utils
+from tfx.types.component_spec import ExecutionParameter
+from tfx_bsl.tfxio import tf_example_record
+
+
+def add_parameters(component: Any, **parameters: int | str) -> None:
+    """Adds execution parameters to a stock component's spec. They join its cache key."""
+    spec = component.spec
+    spec.PARAMETERS = spec.PARAMETERS | {
+        name: ExecutionParameter(type=type(value)) for name, value in parameters.items()
+    }
+    spec.exec_properties.update(parameters)
+
+
+def _rebound(function: Any, **names: Any) -> Any:
+    """Returns a copy of a function that sees other values for some of its module's names.
+
+    The stock executors offer no hook. Unlike a patch, this leaves them as they are for others.
+    """
+    missing = [name for name in names if name not in function.__code__.co_names]
+    if missing:
+        raise RuntimeError(f"{function.__module__} no longer uses {missing}; this TFX is too new.")
+    return types.FunctionType(function.__code__, function.__globals__ | names)
+
+
+def run_statistics_gen(executor: Any, reader: Callable[[str], Any], *arguments: Any) -> None:
+    """Runs the stock executor, reading each split through the TFXIO that `reader` gives."""
+    shim = types.SimpleNamespace(get_split_tfxio=lambda split, **_: reader(split))
+    _rebound(statistics_executor.Executor.Do, tfxio_utils=shim)(executor, *arguments)
+
+
+def run_transform(executor: Any, process: Callable[..., None], *arguments: Any) -> None:
+    """Runs the stock executor up to its Beam work, then calls `process(inputs, outputs)`."""
+    shim = types.SimpleNamespace(Transform=lambda inputs, outputs, _: process(inputs, outputs))
+    _rebound(transform_executor.Executor.Do, TransformProcessor=lambda: shim)(executor, *arguments)
+
+
+def analyze(
+    inputs: Mapping[str, Any], outputs: Mapping[str, Any], reader: Callable[[str, Any], Any]
+) -> None:
+    """Runs the stock analysis, reading through the TFXIO that `reader(pattern, schema)` gives."""
+
+    class Processor(transform_executor.TransformProcessor):
+        def _CreateTFXIO(self, dataset: Any, schema: Any) -> Any:  # noqa: N802
+            return reader(dataset.file_pattern, schema)
+
+    Processor().Transform(inputs, outputs)
+
+
+class ExampleTFXIO(tf_example_record.TFExampleBeamRecord):
+    """A TFXIO over tf.Example whose batches come from `source(schema)`, a PTransform."""
+
+    def __init__(self, source: Callable[[Any], Any], schema: Any, raw_column: str | None = None):
+        super().__init__("tfrecord", ["tfx_audio"], schema, raw_column)
+        self._source = source
+
+    def BeamSource(self, batch_size: int | None = None) -> Any:  # noqa: N802
+        return self._source(self._schema)
+
+    def _ProjectImpl(self, tensor_names: list[str]) -> "ExampleTFXIO":  # noqa: N802
+        projected = super()._ProjectImpl(tensor_names)._schema
+        return ExampleTFXIO(self._source, projected, self.raw_record_column_name)
+
+
+def tensors_to_arrow(schema: Any) -> Any:
+    return impl_helper.make_tensor_to_arrow_converter(schema)
+
+
+def call_unanalyzed(function: Any, specs: Any, batches: list[Any]) -> list[Any]:
+    """Calls a preprocessing_fn on batches, with placeholders for its analyzers' results."""
+    with tempfile.TemporaryDirectory() as folder:
+        context = graph_context.TFGraphContext(tf.Module(), folder, None)
+        with annotators.object_tracker_scope(annotators.ObjectTracker()):
+            traced = impl_helper.get_traced_transform_fn(function, specs, context)
+            concrete = traced.get_concrete_function()
+        return [concrete(batch) for batch in batches]
+
+
+class BeamExecutor(base_beam_executor.BaseBeamExecutor):
+    """Mixed into an executor to let it choose its own Beam pipeline."""
+
+    def __init__(self, context: Any = None) -> None:
+        # Given any Beam argument, TFX spends seconds packing itself for remote workers.
+        given = list(getattr(context, "beam_pipeline_args", None) or [])
+        is_packed = bool(given) and self.ships_tfx(given)
+        if given and not is_packed:
+            context = copy.copy(context)
+            context.beam_pipeline_args = None
+        super().__init__(context)
+        if not is_packed:
+            self._beam_pipeline_args = given
+
+    def ships_tfx(self, beam_args: list[str]) -> bool:
+        raise NotImplementedError
+
+    def new_pipeline(self, beam_args: list[str]) -> beam.Pipeline:
+        raise NotImplementedError
+
+    @property
+    def beam_args(self) -> list[str]:
+        return list(self._beam_pipeline_args)
+
+    def _make_beam_pipeline(self) -> beam.Pipeline:
+        if self._make_beam_pipeline_fn is not None:
+            return self._make_beam_pipeline_fn()
+        return self.new_pipeline(self.beam_args)
+
+
+def new_run_id() -> str:
+    return datetime.datetime.now().isoformat()
+
+
+def single_steps(pipeline: Any, run_id: str) -> Iterator[tuple[str, Any]]:
+    """Yields each node's id with a compiled pipeline of that node alone, all of one run."""
+    compiled = compiler.Compiler().compile(pipeline)
+    runtime_parameter_utils.substitute_runtime_parameter(
+        compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
+    )
+    for node in compiled.nodes:
+        step = copy.deepcopy(compiled)
+        del step.nodes[:]
+        step.nodes.append(node)
+        yield node.pipeline_node.node_info.id, step
+
+
+def disable_cache(step: Any) -> None:
+    step.nodes[0].pipeline_node.execution_options.caching_options.enable_cache = False

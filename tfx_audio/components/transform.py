@@ -1,0 +1,108 @@
+"""Transform, in bounded memory."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from tfx import v1 as tfx
+from tfx.components.transform import executor, labels
+from tfx.dsl.components.base import executor_spec
+from tfx.utils import io_utils
+
+from tfx_audio.common import progress, values
+from tfx_audio.common.errors import OptionError
+from tfx_audio.common.heap import release_free_memory
+from tfx_audio.components import bounded, growth, reading, stock
+from tfx_audio.components.materialize import analysis_shards, materialize
+
+
+class Executor(bounded.BoundedExecutor, executor.Executor):
+    """The stock analysis on bounded batches, then a second pass that applies its graph."""
+
+    def run_bounded(
+        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+    ) -> None:
+        suffix = ".tfrecord.gz" if exec_properties.get("compression") else ".tfrecord"
+        process = functools.partial(self._process, suffix)
+        stock.run_transform(self, process, input_dict, output_dict, exec_properties)
+
+    def _process(self, suffix: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
+        schema = io_utils.SchemaReader().read(inputs[labels.SCHEMA_PATH_LABEL])
+        budget = growth.budget_for(
+            inputs[labels.PREPROCESSING_FN], schema, analysis_shards(inputs), self.memory
+        )
+
+        def reader(pattern: str, schema: Any) -> stock.ExampleTFXIO:
+            def source(projected: Any) -> reading.ReadShards:
+                read = functools.partial(reading.read_batches, schema=projected, budget=budget)
+                return reading.ReadShards(reading.shards_in(pattern), read)
+
+            return stock.ExampleTFXIO(source, schema)
+
+        progress.report("Analysing", 0)
+        stock.analyze(
+            {**inputs, labels.DISABLE_STATISTICS_LABEL: True, labels.STATS_OPTIONS_UPDATER_FN: None},
+            {**outputs, labels.TRANSFORM_MATERIALIZE_OUTPUT_PATHS_LABEL: []},
+            reader,
+        )
+        release_free_memory()
+        progress.report("Transforming", 0)
+        materialize(inputs, outputs, budget, suffix)
+
+
+class AudioTransform(tfx.components.Transform):
+    """A Transform whose batches are bounded in bytes, counting what each record grows into.
+
+    It takes the stock component's arguments, and has its outputs. The statistics leave out
+    bulky features.
+
+    Args:
+        memory: The budget for each worker's buffers, on top of its imports.
+        workers: How many shards a local runner takes at once; by default one for each core.
+        compression: None, or "gzip" for a reader of the transformed examples that insists on it.
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+
+    def __init__(
+        self,
+        examples: Any,
+        schema: Any,
+        module_file: Any = None,
+        preprocessing_fn: Any = None,
+        splits_config: Any = None,
+        analyzer_cache: Any = None,
+        materialize: bool = True,
+        disable_analyzer_cache: bool = False,
+        force_tf_compat_v1: bool = False,
+        custom_config: dict[str, Any] | None = None,
+        disable_statistics: bool = False,
+        stats_options_updater_fn: str | None = None,
+        *,
+        memory: int | str = values.DEFAULT_MEMORY,
+        workers: int | None = None,
+        compression: str | None = None,
+    ) -> None:
+        if force_tf_compat_v1:
+            raise OptionError(
+                "AudioTransform cannot take force_tf_compat_v1=True: it sizes its batches by "
+                "running the preprocessing_fn as a tf.function, and Keras 3 cannot serve a TF1 "
+                "graph. Leave the argument out."
+            )
+        values.one_of("compression", compression, (None, "gzip"))
+        super().__init__(
+            examples=examples,
+            schema=schema,
+            module_file=module_file,
+            preprocessing_fn=preprocessing_fn,
+            splits_config=splits_config,
+            analyzer_cache=analyzer_cache,
+            materialize=materialize,
+            disable_analyzer_cache=disable_analyzer_cache,
+            custom_config=custom_config,
+            disable_statistics=disable_statistics,
+            stats_options_updater_fn=stats_options_updater_fn,
+        )
+        bounded.add_budget(self, memory, workers)
+        if compression:
+            stock.add_parameters(self, compression=compression)

@@ -1,0 +1,1 @@
+"""What a corpus holds: folders, archives and manifests become references to clips."""

@@ -1,0 +1,96 @@
+"""Opens a file wherever it is, without unpacking anything to disk."""
+
+import contextlib
+import functools
+import io
+import struct
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+from tfx_audio.common import files
+from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.values import KIB, MIB
+from tfx_audio.corpora import archives
+from tfx_audio.corpora.references import FILE, PARQUET, STREAM, TAR, Place
+from tfx_audio.corpora.views import ReadAt, Rewindable, Window
+from tfx_audio.decoding.headers import read_at
+from tfx_audio.decoding.read import open_file
+
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+
+
+class Opener:
+    """Keeps the last archive open, so members are best read in the order that they are stored.
+
+    A member of at most `whole_bytes` is read in one go; a larger one is streamed.
+    """
+
+    def __init__(self, whole_bytes: int = 4 * MIB) -> None:
+        self._whole_bytes = whole_bytes
+        self._stack = contextlib.ExitStack()
+        self._path: str | None = None
+        self._container: Any = None
+
+    def close(self) -> None:
+        self._path = None
+        self._stack.close()
+
+    @contextlib.contextmanager
+    def open(self, place: Place) -> Iterator[IO[bytes]]:
+        if place.kind == FILE:
+            with open_file(place.path) as file:
+                yield file
+            return
+        if place.path != self._path:
+            self.close()
+            self._container = self._open_container(place)
+            self._path = place.path
+        try:
+            with contextlib.ExitStack() as stack:
+                yield self._open_member(place, stack)
+        except (*archives.READ_ERRORS, zipfile.BadZipFile) as error:
+            self.close()
+            raise DecodeError(
+                f"its archive is damaged here ({error}). Download {place.path} again."
+            ) from None
+
+    def _open_container(self, place: Place) -> Any:
+        if place.kind == STREAM:
+
+            def open_stream() -> tuple[IO[bytes], IO[bytes]]:
+                file = files.open_read(place.path)
+                return archives.decompressed(file), file
+
+            return self._stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at
+        file = self._stack.enter_context(files.open_read(place.path, 64 * KIB))
+        if place.kind == PARQUET:
+            from tfx_audio.corpora.parquet import AudioColumn
+
+            return AudioColumn(file)
+        return functools.partial(read_at, file)
+
+    def _open_member(self, place: Place, stack: contextlib.ExitStack) -> IO[bytes]:
+        if place.kind == PARQUET:
+            return io.BytesIO(self._container.read(place))
+        read, start = self._container, place.offset
+        if place.kind not in (TAR, STREAM):
+            open_stream = functools.partial(_open_zip_member, read, place)
+            read, start = stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at, 0
+        if place.size <= self._whole_bytes:
+            return io.BytesIO(read(start, place.size))
+        return io.BufferedReader(Window(read, start, place.size), 256 * KIB)
+
+
+def _open_zip_member(read: ReadAt, place: Place) -> tuple[IO[bytes], None]:
+    info = zipfile.ZipInfo("member")
+    info.compress_type, info.compress_size, info.CRC, info.flag_bits = place.detail
+    info.file_size = place.size
+    if info.flag_bits & 1 or info.compress_type not in _ZIP_METHODS:
+        raise DecodeError(
+            "it is encrypted, or compressed by a method that Python does not read. Unpack "
+            f"{place.path} and give the folder."
+        )
+    start = place.offset + 30 + sum(struct.unpack("<HH", read(place.offset + 26, 4)))
+    packed = Window(read, start, info.compress_size)
+    return cast(IO[bytes], zipfile.ZipExtFile(cast(Any, packed), "r", info)), None

@@ -1,0 +1,124 @@
+"""Finds the files that a path or a glob selects."""
+
+import dataclasses
+import fnmatch
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from tfx_audio.common import files
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.records import layout
+
+_MAGIC = re.compile(r"[*?[]")
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """A file, or the files under a folder that match a pattern.
+
+    Attributes:
+        path: Taken literally, whatever characters it has.
+        pattern: Glob parts below `path`. A part that matches a folder takes all that it holds.
+        prefix: Put before each file's name to give its `source`.
+        split: The split of everything selected, if the caller has decided it.
+    """
+
+    path: str
+    pattern: tuple[str, ...] = ()
+    prefix: str = ""
+    split: str | None = None
+
+    @classmethod
+    def of(cls, source: files.Path) -> "Selection":
+        """Reads a path that may be a glob. What exists under its literal name is not one."""
+        path, pattern = files.absolute(source), list[str]()
+        while _MAGIC.search(path) and not _exists(path):
+            path, _, part = path.rpartition("/")
+            pattern.insert(0, part)
+        return cls(path or "/", _simplified(pattern))
+
+    @classmethod
+    def under(cls, base: files.Path, pattern: str, split: str | None) -> "Selection":
+        """Reads a glob below a literal folder, and keeps sources relative to that folder."""
+        parts = [part for part in pattern.split("/") if part not in ("", ".")]
+        path, prefix = files.absolute(base), ""
+        while parts and (not _MAGIC.search(parts[0]) or _exists(files.join(path, parts[0]))):
+            path, prefix = files.join(path, parts[0]), f"{prefix}{parts.pop(0)}/"
+        if files.stat(path):
+            prefix = prefix[: prefix.rstrip("/").rfind("/") + 1]
+        return cls(path, _simplified(parts), prefix, split)
+
+    def __str__(self) -> str:
+        return files.join(self.path, *self.pattern) if self.pattern else self.path
+
+    def check_exists(self) -> None:
+        if not _exists(self.path):
+            raise CorpusError(
+                f"{self}: there is no such file or folder. Give a folder of recordings, a quoted "
+                "glob, an archive or a manifest."
+            )
+
+    def entries(self) -> Iterator[files.Entry]:
+        """Yields the files under `path`, in no set order. A broken link has size -1."""
+        found = _walk_remote(self.path) if files.is_remote(self.path) else _walk(self.path)
+        if not self.pattern:
+            return found
+        return (entry for entry in found if _matches(entry.name.split("/"), self.pattern))
+
+
+def is_clutter(name: str) -> bool:
+    """Says whether a file or folder is hidden, or was left by an operating system."""
+    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db")
+
+
+def _exists(path: str) -> bool:
+    if files.is_remote(path):
+        return next(files.list_remote(path), None) is not None or files.stat(path) is not None
+    return os.path.exists(path)
+
+
+def _simplified(pattern: Sequence[str]) -> tuple[str, ...]:
+    return () if tuple(pattern) in (("*",), ("**",), ("**", "*")) else tuple(pattern)
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def _walk_remote(root: str) -> Iterator[files.Entry]:
+    return (e for e in files.list_remote(root) if not any(map(is_clutter, e.name.split("/"))))
+
+
+def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[files.Entry]:
+    real = os.path.realpath(folder)
+    # A link back to a folder that we are in, or to one above it, is a loop.
+    if any(f"{path}/".startswith(real.rstrip("/") + "/") for path in above):
+        return
+    # The output may be inside the corpus.
+    if above and (os.path.isdir(files.join(folder, layout.STAGING)) or layout.is_dataset(folder)):
+        return
+    try:
+        listing = os.scandir(folder)
+    except OSError as error:
+        raise CorpusError(
+            f"{folder} cannot be listed ({error.strerror}). Make it readable, or move it out of "
+            "the corpus."
+        ) from None
+    with listing:
+        for item in listing:
+            if is_clutter(item.name):
+                continue
+            try:
+                is_folder, is_file, status = item.is_dir(), item.is_file(), item.stat()
+            except OSError:
+                yield files.Entry(prefix + item.name, -1, 0)
+                continue
+            if is_folder:
+                yield from _walk(item.path, f"{prefix}{item.name}/", (*above, real))
+            elif is_file:
+                yield files.Entry(prefix + item.name, status.st_size, status.st_mtime_ns)

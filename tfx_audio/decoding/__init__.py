@@ -1,0 +1,1 @@
+"""Bytes to samples: audio files, call captures, mixing and resampling."""

@@ -1,0 +1,129 @@
+"""Decodes with PyAV, for what libsndfile cannot open."""
+
+import itertools
+from collections.abc import Iterator
+from types import ModuleType
+from typing import IO, Any
+
+import numpy as np
+
+from tfx_audio.common.errors import DecodeError, MissingExtraError, import_extra
+from tfx_audio.decoding.guarded import GuardedFile
+from tfx_audio.decoding.recording import Recording, check_limits, truncated
+
+
+def import_av(needed_for: str) -> ModuleType:
+    try:
+        return import_extra("av", extra="av", needed_for=needed_for)
+    except MissingExtraError as error:
+        raise DecodeError(str(error), "needs-extra") from None
+
+
+def open_recording(file: IO[bytes], container: str, exact: int, block_bytes: int) -> Recording:
+    """Opens the first audio stream. `exact` is a declared length to insist on, or 0."""
+    av = import_av(f"this {container} file")
+    warnings: list[tuple[str, str]] = []
+    frames = _frames(av, file, container, warnings)
+    first = next(frames, None)
+    if first is None:
+        raise DecodeError("no audio can be decoded from it. Check that it plays.")
+    codec, frame = first
+    rate, channels = frame.sample_rate, len(frame.layout.channels)
+    check_limits(rate, channels, exact)
+    arrays = (_conformed(f, rate, channels) for _, f in itertools.chain([first], frames))
+    blocks = _gathered(arrays, exact, block_bytes)
+    return Recording(rate, channels, codec, blocks, warnings=warnings)
+
+
+def to_array(frame: Any) -> np.ndarray:
+    """Returns a frame's samples as [frames, channels], int16 or float32."""
+    name, channels = frame.format.name.removesuffix("p"), len(frame.layout.channels)
+    dtype = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}[name]
+    if frame.format.is_planar:
+        planes = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes[:channels]]
+        samples = np.stack(planes, axis=1)
+    else:
+        samples = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)
+        samples = samples.reshape(-1, channels).copy()
+    if name == "u8":
+        return (samples.astype(np.int16) - 128) * np.int16(256)
+    if name in ("s32", "s64"):
+        return (samples / 2.0 ** (8 * samples.itemsize - 1)).astype(np.float32)
+    return samples if name == "s16" else samples.astype(np.float32, copy=False)
+
+
+def _frames(
+    av: ModuleType, file: IO[bytes], container: str, warnings: list[tuple[str, str]]
+) -> Iterator[tuple[str, Any]]:
+    guard = GuardedFile(file)
+    file.seek(0)
+    skipped = 0
+    try:
+        # With the demuxer named and no protocol allowed, a file cannot make FFmpeg open another.
+        with av.open(
+            guard, "r", container, {"protocol_whitelist": "none"}, metadata_errors="ignore"
+        ) as opened:
+            if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
+                raise DecodeError("it has no audio stream that FFmpeg knows. Check that it plays.")
+            stream = opened.streams.audio[0]
+            codec, packets = stream.codec_context.codec.canonical_name, 0
+            for packet in opened.demux(stream):
+                guard.check()
+                packets += packet.size > 0
+                try:
+                    decoded = packet.decode()
+                except av.InvalidDataError:
+                    # These two resynchronise, and joined files have tags between their frames.
+                    if container not in ("mp3", "aac"):
+                        raise
+                    skipped += 1
+                    continue
+                yield from ((codec, frame) for frame in decoded)
+            # An edit list may hide a few packets at either end.
+            if container == "mov" and packets < stream.frames - 4:
+                raise truncated(stream.frames, packets, "packets")
+    except (av.FFmpegError, EOFError) as error:
+        guard.check()
+        raise DecodeError(
+            f"it is damaged, or in a form of {container} that FFmpeg does not read "
+            f"({getattr(error, 'strerror', error)}). Copy it again, or convert it to WAV or FLAC."
+        ) from None
+    guard.check()
+    if skipped:
+        warnings.append(("skipped-frames", "Frames that were not audio were skipped"))
+
+
+def _conformed(frame: Any, rate: int, channels: int) -> np.ndarray:
+    if frame.sample_rate != rate:
+        raise DecodeError(
+            f"its sample rate changes from {rate:,} to {frame.sample_rate:,} Hz part-way. "
+            "Split it there, or convert it to WAV or FLAC."
+        )
+    samples = to_array(frame)
+    if samples.shape[1] != channels:
+        mixed = samples.mean(axis=1, keepdims=True).astype(samples.dtype)
+        return np.repeat(mixed, channels, axis=1)
+    return samples
+
+
+def _gathered(arrays: Iterator[np.ndarray], exact: int, block_bytes: int) -> Iterator[np.ndarray]:
+    done = 0
+    for block in gather(arrays, block_bytes):
+        done += len(block)
+        yield block
+    if done < exact:
+        raise truncated(exact, done)
+
+
+def gather(arrays: Iterator[np.ndarray], block_bytes: int) -> Iterator[np.ndarray]:
+    """Joins a codec's short frames into blocks, so that later steps are called less often."""
+    held: list[np.ndarray] = []
+    size = 0
+    for array in arrays:
+        held.append(array)
+        size += 4 * array.size
+        if size >= block_bytes:
+            yield np.concatenate(held)
+            held, size = [], 0
+    if held:
+        yield np.concatenate(held)

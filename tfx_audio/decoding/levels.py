@@ -1,0 +1,50 @@
+"""Measures a clip, so that reports and validation never need to read its audio."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SILENCE_RMS = 0.001  # -60 dBFS
+_FRAMES_PER_SECOND = 50
+_STEP_SAMPLES = 1 << 15
+
+
+class Levels(NamedTuple):
+    rms: float
+    peak: float
+    clipped_fraction: float
+    silent_fraction: float
+
+
+def measure(samples: np.ndarray, rate: int) -> Levels:
+    """Returns the levels of [frames, channels] samples, int16 or float32.
+
+    A sample is clipped at 16-bit full scale. Silence is counted in frames of 20 ms.
+    """
+    flat = samples.reshape(-1)
+    scale = 32768.0 if flat.dtype == np.int16 else 1.0
+    frame = max(1, rate // _FRAMES_PER_SECOND) * samples.shape[1]
+    floor = (SILENCE_RMS * scale) ** 2
+    whole = len(flat) - len(flat) % frame
+
+    # Sums of squares of int16 are exact in float64, so every processor gives the same figure.
+    frames = flat[:whole].reshape(-1, frame)
+    energies = np.empty(len(frames))
+    step = max(1, _STEP_SAMPLES // frame)
+    for start in range(0, len(frames), step):
+        part = frames[start : start + step].astype(np.float64)
+        np.einsum("ij,ij->i", part, part, out=energies[start : start + step])
+    energy = float(energies.sum())
+    silent = int(np.count_nonzero(energies < floor * frame)) * frame
+    if whole < len(flat):
+        tail = float(np.square(flat[whole:], dtype=np.float64).sum())
+        energy += tail
+        silent += (len(flat) - whole) * (tail < floor * (len(flat) - whole))
+
+    peak = max(float(flat.max()), -float(flat.min()))
+    limit = flat.dtype.type(32767 / 32768 * scale)
+    clipped = 0
+    if peak >= limit:
+        clipped = int(np.count_nonzero(flat >= limit) + np.count_nonzero(flat <= -limit))
+    count = len(flat)
+    return Levels((energy / count) ** 0.5 / scale, peak / scale, clipped / count, silent / count)

@@ -1,0 +1,71 @@
+"""Decodes with libsndfile, in blocks."""
+
+import io
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import soundfile
+
+from tfx_audio.common.errors import DecodeError
+from tfx_audio.decoding.guarded import GuardedFile
+from tfx_audio.decoding.headers import Patch
+from tfx_audio.decoding.recording import Recording, check_limits, truncated
+
+# Anything else is read as float: asked for int16, libsndfile does not scale a float file.
+_FITS_INT16 = frozenset(["PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"])
+_UNKNOWN_LENGTH = 1 << 62
+
+
+class UnsupportedError(DecodeError):
+    """libsndfile cannot open the file; FFmpeg may."""
+
+
+class _ForwardOnly(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        # soundfile seeks after each read of a seekable file, which resets MP3 and Opus decoders.
+        return False
+
+
+def open_recording(file: IO[bytes], patch: Patch | None, block_bytes: int) -> Recording:
+    guard = GuardedFile(file, patch)
+    file.seek(0)
+    # libsndfile reads a descriptor without calling back into Python.
+    direct = patch is None and type(file) is io.FileIO
+    try:
+        sound = _ForwardOnly(file.fileno() if direct else guard, closefd=False)
+    except soundfile.LibsndfileError as error:
+        guard.check()
+        raise UnsupportedError(error.error_string.rstrip(".")) from None
+    container, subtype = sound.format, sound.subtype
+    exact = sound.frames if container == "FLAC" and sound.frames < _UNKNOWN_LENGTH else 0
+    check_limits(sound.samplerate, sound.channels, exact)
+    codec = container if container in ("FLAC", "MP3") else subtype
+    dtype = "int16" if subtype in _FITS_INT16 else "float32"
+    blocks = _blocks(sound, guard, dtype, exact, max(1, block_bytes // (4 * sound.channels)))
+    return Recording(sound.samplerate, sound.channels, codec.lower(), blocks)
+
+
+def _blocks(
+    sound: soundfile.SoundFile, guard: GuardedFile, dtype: str, exact: int, block_frames: int
+) -> Iterator[np.ndarray]:
+    done, claimed = 0, sound.frames
+    with sound:
+        while done < claimed:
+            try:
+                block = sound.read(min(block_frames, claimed - done), dtype, always_2d=True)
+            except soundfile.LibsndfileError as error:
+                guard.check()
+                raise DecodeError(
+                    f"it is cut short or damaged after frame {done:,}"
+                    + (f" of {exact:,}" if exact else "")
+                    + f" ({error.error_string.rstrip('.')}). Copy it again.",
+                    "truncated",
+                ) from None
+            guard.check()
+            if not len(block):
+                break
+            done += len(block)
+            yield block
+    if done < exact:
+        raise truncated(exact, done)

@@ -1,0 +1,5 @@
+"""Framing, log-mel, MFCC and augmentation, as pure TensorFlow functions."""
+
+from tfx_audio.features.spectral import frame, log_mel, mfcc
+
+__all__ = ["frame", "log_mel", "mfcc"]

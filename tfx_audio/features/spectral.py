@@ -1,0 +1,114 @@
+"""Waveforms to frames and spectral features. A window and a hop count samples."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_audio.common.values import positive_number, whole_number
+from tfx_audio.features import mel
+
+
+def frame(signal: Any, *, window: int, hop: int, pad_end: bool = False, axis: int = -1) -> tf.Tensor:
+    """Cuts the time axis into windows: [..., time] gives float32 [..., windows, window].
+
+    With `pad_end`, windows start at every hop and are filled with zeros past the end. Without it
+    only whole windows are kept.
+    """
+    window, hop = whole_number("window", window), whole_number("hop", hop)
+    return tf.signal.frame(tf.cast(signal, tf.float32), window, hop, pad_end=pad_end, axis=axis)
+
+
+def log_mel(
+    waveform: Any,
+    *,
+    sample_rate: int = 16_000,
+    window: int | None = None,
+    hop: int | None = None,
+    mels: int = 64,
+    low_hz: float = 0.0,
+    high_hz: float | None = None,
+    floor: float = 1e-10,
+) -> tf.Tensor:
+    """Returns mel power in decibels: [..., time] gives float32 [..., frames, mels].
+
+    Equals librosa's `power_to_db(melspectrogram(n_fft=window, center=False), top_db=None)`,
+    transposed. A clip shorter than a window is padded to give one frame.
+
+    Args:
+        waveform: Floats in [-1, 1], or int16, which is scaled to that range.
+        sample_rate: In Hz.
+        window: By default 25 ms.
+        hop: By default 10 ms.
+        mels: How many bands.
+        low_hz: The lower edge of the first band.
+        high_hz: The upper edge of the last; by default half the sample rate.
+        floor: The least power, which keeps the logarithm of silence finite.
+    """
+    window, hop = window_and_hop(sample_rate, window, hop)
+    filters = mel.filter_bank(
+        sample_rate, window, whole_number("mels", mels), low_hz, high_hz or sample_rate / 2
+    )
+    hann = np.hanning(window + 1)[:-1].astype(np.float32)
+    frames = frame(at_least(as_waveform(waveform), window), window=window, hop=hop)
+    # Real and imaginary parts side by side meet each filter twice, which sums their squares.
+    parts = tf.bitcast(tf.signal.rfft(frames * hann), tf.float32)
+    squares = tf.reshape(tf.square(parts), [-1, 2 * len(filters)])
+    power = tf.matmul(squares, np.repeat(filters, 2, axis=0))
+    decibels = tf.math.log(tf.maximum(power, positive_number("floor", floor))) * (10 / math.log(10))
+    shaped = tf.reshape(decibels, tf.concat([tf.shape(frames)[:-1], [mels]], 0))
+    return tf.ensure_shape(shaped, frames.shape[:-1].concatenate([mels]))
+
+
+def mfcc(
+    waveform: Any,
+    *,
+    sample_rate: int = 16_000,
+    coefficients: int = 20,
+    window: int | None = None,
+    hop: int | None = None,
+    mels: int = 64,
+    low_hz: float = 0.0,
+    high_hz: float | None = None,
+    floor: float = 1e-10,
+) -> tf.Tensor:
+    """Returns float32 [..., frames, coefficients]: librosa's `mfcc` of `log_mel`, which see."""
+    bands = log_mel(
+        waveform,
+        sample_rate=sample_rate,
+        window=window,
+        hop=hop,
+        mels=mels,
+        low_hz=low_hz,
+        high_hz=high_hz,
+        floor=floor,
+    )
+    return tf.tensordot(bands, mel.cosine_basis(mels, whole_number("coefficients", coefficients)), 1)
+
+
+def window_and_hop(sample_rate: int, window: int | None, hop: int | None) -> tuple[int, int]:
+    """Fills in the usual 25 ms and 10 ms."""
+    whole_number("sample_rate", sample_rate, least=100)
+    return (
+        whole_number("window", round(sample_rate * 0.025) if window is None else window),
+        whole_number("hop", round(sample_rate * 0.010) if hop is None else hop),
+    )
+
+
+def frame_count(num_samples: Any, window: int, hop: int) -> tf.Tensor:
+    """Counts the frames of clips that are padded to at least one window."""
+    return 1 + tf.maximum(num_samples - window, 0) // hop
+
+
+def as_waveform(waveform: Any) -> tf.Tensor:
+    tensor = tf.convert_to_tensor(waveform)
+    floats = tf.cast(tensor, tf.float32)
+    return floats / 32768 if tensor.dtype == tf.int16 else floats
+
+
+def at_least(signal: tf.Tensor, length: int) -> tf.Tensor:
+    """Pads the last axis with zeros up to `length`."""
+    known = signal.shape[-1]
+    missing = tf.maximum(length - tf.shape(signal)[-1], 0) if known is None else max(length - known, 0)
+    return tf.pad(signal, [[0, 0]] * (signal.shape.rank - 1) + [[0, missing]])

@@ -1,0 +1,23 @@
+"""The pieces of a preprocessing_fn, and the default one. Needs TF Transform.
+
+Clips travel as ragged tensors, so nothing is ever padded.
+"""
+
+from tfx_audio.common.errors import import_extra
+
+import_extra("tensorflow_transform", extra="tfx", needed_for="tfx_audio.preprocessing")
+
+from tfx_audio.preprocessing.analysis import label_ids, normalize  # noqa: E402
+from tfx_audio.preprocessing.clips import audio_format, decode, frame, log_mel, mfcc  # noqa: E402
+from tfx_audio.preprocessing.default import preprocessing_fn  # noqa: E402
+
+__all__ = [
+    "audio_format",
+    "decode",
+    "frame",
+    "label_ids",
+    "log_mel",
+    "mfcc",
+    "normalize",
+    "preprocessing_fn",
+]

@@ -1,0 +1,138 @@
+"""Decodes and frames a batch one clip at a time, so that no intermediate grows with the batch."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from tfx_audio.common.errors import OptionError
+from tfx_audio.features import pcm, spectral
+from tfx_audio.records.rows import AUDIO, DTYPE, SHAPE
+
+SAMPLE_RATE, IS_PCM16 = "sample_rate", "is_pcm16"
+
+# A long clip goes in steps too, of about this many framed samples.
+_STEP_SAMPLES = 1 << 19
+
+
+def column(values: Any) -> tf.Tensor:
+    """Returns a feature with one value in each record as [batch], however the schema shapes it."""
+    if isinstance(values, tf.SparseTensor):
+        values = tf.sparse.to_dense(tf.sparse.reset_shape(values, [values.dense_shape[0], 1]))
+    elif isinstance(values, tf.RaggedTensor):
+        values = values.to_tensor(shape=[None, 1])
+    return tf.reshape(values, [-1])
+
+
+def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.RaggedTensor:
+    """Returns the records' audio as mono float32 [batch, (time)].
+
+    Args:
+        inputs: What a preprocessing_fn is given: ingested records, or written ones whose `audio`
+            is a one-axis array of int16 or floats.
+        sample_rate: The rate that later steps assume. A record of another rate is an error.
+    """
+    audio, lengths, channels, is_float = _stored(inputs)
+    checks = []
+    if SAMPLE_RATE in inputs:
+        message = (
+            f"The preprocessing expects audio at {sample_rate} Hz. Give it the records' own "
+            "sample_rate in custom_config, or ingest at that rate."
+        )
+        rates = column(inputs[SAMPLE_RATE])
+        checks = [tf.debugging.assert_equal(rates, tf.cast(sample_rate, tf.int64), message)]
+
+    def one_clip(n: tf.Tensor) -> tf.Tensor:
+        samples = pcm.decode(audio[n], lengths[n] * channels[n], is_float[n])
+        return tf.cond(
+            channels[n] > 1,
+            lambda: tf.reduce_mean(tf.reshape(samples, [lengths[n], channels[n]]), axis=1),
+            lambda: samples,
+        )
+
+    with tf.control_dependencies(checks):
+        values = _concatenated(one_clip, tf.size(audio), [])
+    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
+
+
+def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dict[str, tf.Tensor]:
+    """Returns the outputs from which the trainer learns how a served waveform must be stored."""
+    audio, lengths, channels, is_float = _stored(inputs)
+    is_narrow = tf.cast(tf.strings.length(audio), tf.int64) == 2 * lengths * channels
+    return {
+        SAMPLE_RATE: tf.ones_like(lengths) * sample_rate,
+        IS_PCM16: tf.cast(is_narrow & ~is_float, tf.int64),
+    }
+
+
+def frame(waveforms: tf.RaggedTensor, *, window: int, hop: int) -> tf.RaggedTensor:
+    """Returns float32 [batch, (windows), window]. A short clip is padded to one window."""
+
+    def one_span(samples: tf.Tensor) -> tf.Tensor:
+        return spectral.frame(spectral.at_least(samples, window), window=window, hop=hop)
+
+    return _framewise(one_span, waveforms, window, hop)
+
+
+def log_mel(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
+    """Returns float32 [batch, (frames), mels]. The options are `features.log_mel`'s."""
+    return _spectral(spectral.log_mel, waveforms, options)
+
+
+def mfcc(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
+    """Returns float32 [batch, (frames), coefficients]. The options are `features.mfcc`'s."""
+    return _spectral(spectral.mfcc, waveforms, options)
+
+
+def _stored(inputs: Mapping[str, Any]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+    is_written = AUDIO + SHAPE in inputs
+    if AUDIO not in inputs or not (is_written or "num_samples" in inputs):
+        raise OptionError(
+            f"The records have no audio to decode, only {', '.join(sorted(inputs))}. Ingest them, "
+            "or write each with an 'audio' array."
+        )
+    audio = column(inputs[AUDIO])
+    if is_written:
+        lengths = column(inputs[AUDIO + SHAPE])
+        return audio, lengths, tf.ones_like(lengths), column(inputs[AUDIO + DTYPE]) != "int16"
+    lengths = column(inputs["num_samples"])
+    channels = column(inputs["channels"]) if "channels" in inputs else tf.ones_like(lengths)
+    return audio, lengths, channels, tf.zeros_like(lengths, tf.bool)
+
+
+def _spectral(
+    function: Callable[..., tf.Tensor], waveforms: tf.RaggedTensor, options: dict[str, Any]
+) -> tf.RaggedTensor:
+    window, hop = spectral.window_and_hop(
+        options.get(SAMPLE_RATE, 16_000), options.get("window"), options.get("hop")
+    )
+    return _framewise(lambda samples: function(samples, **options), waveforms, window, hop)
+
+
+def _framewise(
+    function: Callable[[tf.Tensor], tf.Tensor], waveforms: tf.RaggedTensor, window: int, hop: int
+) -> tf.RaggedTensor:
+    """Applies a function from [time] to [frames, width] whose frames are independent."""
+    traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None]))
+    step = max(1, _STEP_SAMPLES // window)
+    counts = spectral.frame_count(waveforms.row_lengths(), window, hop)
+    first_frames = tf.ragged.range(tf.zeros_like(counts), counts, step)
+    clips = first_frames.value_rowids()
+    starts = tf.gather(waveforms.row_starts(), clips) + first_frames.values * hop
+    ends = tf.minimum(starts + (step - 1) * hop + window, tf.gather(waveforms.row_limits(), clips))
+    samples = waveforms.values
+    values = _concatenated(
+        lambda n: function(samples[starts[n] : ends[n]]), tf.size(starts), traced.output_shapes[1:]
+    )
+    return tf.RaggedTensor.from_row_lengths(values, counts, validate=False)
+
+
+def _concatenated(piece: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor, inner: Any) -> tf.Tensor:
+    shape = tf.TensorShape([None]).concatenate(inner)
+    _, pieces = tf.while_loop(
+        lambda n, _: n < count,
+        lambda n, done: (n + 1, done.write(n, piece(n))),
+        (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=shape)),
+        parallel_iterations=1,
+    )
+    return tf.ensure_shape(pieces.concat(), shape)

@@ -1,0 +1,1 @@
+"""The storage format: records, shards, the index, and their writers and readers."""

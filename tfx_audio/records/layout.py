@@ -1,0 +1,125 @@
+"""Where a dataset keeps what, and its description in dataset.json."""
+
+import dataclasses
+import struct
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.common import files
+from tfx_audio.common.errors import DatasetError, OptionError
+from tfx_audio.records.tfrecord import damaged
+
+FORMAT = "tfx_audio"
+FORMAT_VERSION = 1
+
+DESCRIPTION = "dataset.json"
+REJECTS = "rejects.jsonl"
+INDEX = "index"
+STAGING = ".staging"
+SPLIT_PREFIX = "Split-"
+
+# `crc` repeats the record's checksum, so a wrong entry cannot lead to another valid record.
+# `frames` is the clip's length in samples, or the first axis of a written row's largest array.
+INDEX_ENTRY = struct.Struct("<QIIIIf")
+INDEX_DTYPE = np.dtype(
+    [("offset", "<u8"), ("length", "<u4"), ("shard", "<u4"), ("crc", "<u4"), ("frames", "<u4"),
+     ("seconds", "<f4")]
+)  # fmt: skip
+
+
+def split_folder(root: str, split: str) -> str:
+    return files.join(root, SPLIT_PREFIX + split)
+
+
+def index_path(root: str, split: str) -> str:
+    return files.join(root, INDEX, f"{split}.npy")
+
+
+def is_ours(name: str) -> bool:
+    """Says whether a dataset keeps something of this name at its top level."""
+    return name in (REJECTS, INDEX, STAGING) or name.startswith((SPLIT_PREFIX, DESCRIPTION))
+
+
+def is_dataset(root: str) -> bool:
+    """Says whether `root` holds a finished dataset of any format version."""
+    path = files.join(root, DESCRIPTION)
+    if files.stat(path) is None:
+        return False
+    with files.open_read(path) as file:
+        return f'"format":"{FORMAT}"'.encode() in b"".join(file.read(256).split())
+
+
+def new_description(**fields: Any) -> dict[str, Any]:
+    return {"format": FORMAT, "format_version": FORMAT_VERSION, **fields}
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """A finished dataset: its folder, and the content of its dataset.json."""
+
+    root: str
+    description: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: files.Path) -> "Dataset":
+        root = files.absolute(path)
+        try:
+            description = files.read_json(files.join(root, DESCRIPTION))
+        except ValueError as error:
+            raise DatasetError(
+                f"{root}/{DESCRIPTION} is damaged ({error}). Restore it from a copy, or write the "
+                "dataset again."
+            ) from None
+        if description is None and STAGING in files.children(root):
+            raise DatasetError(
+                f"{root} is unfinished. Run the command that was writing it again to finish it."
+            )
+        if not isinstance(description, dict) or description.get("format") != FORMAT:
+            raise DatasetError(
+                f"{root} is not a dataset: it has no {DESCRIPTION} of ours. Give a folder that "
+                "`ingest` or `write` made."
+            )
+        if description["format_version"] > FORMAT_VERSION:
+            raise DatasetError(
+                f"{root} has format version {description['format_version']}, and this tfx_audio "
+                f"reads up to version {FORMAT_VERSION}. Upgrade tfx_audio."
+            )
+        return cls(root, description)
+
+    @property
+    def splits(self) -> dict[str, dict[str, Any]]:
+        return dict(self.description["splits"])
+
+    def split(self, name: str) -> dict[str, Any]:
+        if name not in self.splits:
+            raise OptionError(
+                f"{self.root} has no split {name!r}; choose from {', '.join(map(repr, self.splits))}."
+            )
+        return self.splits[name]
+
+    def shard_paths(self, split: str) -> list[str]:
+        folder = split_folder(self.root, split)
+        return [f"{folder}/{shard['name']}" for shard in self.split(split)["shards"]]
+
+    def check_shards(self, split: str) -> None:
+        """Raises if a shard is missing or has changed in size."""
+        for path, shard in zip(self.shard_paths(split), self.split(split)["shards"], strict=True):
+            found = files.stat(path)
+            if found is None:
+                raise damaged(path, "the shard is missing")
+            if found.size != shard["bytes"]:
+                raise damaged(path, f"the shard has {found.size:,} bytes, not {shard['bytes']:,}")
+
+
+def scalar_feature(dtype: str) -> dict[str, Any]:
+    """Describes a feature that holds one number or one text."""
+    return {"kind": "scalar", "dtype": dtype, "shape": [], "largest": []}
+
+
+def widen(known: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """Returns a feature's description that covers two of the same dtype and rank."""
+    return known | {
+        "shape": [a if a == b else None for a, b in zip(known["shape"], other["shape"], strict=True)],
+        "largest": list(map(max, known["largest"], other["largest"])),
+    }

@@ -1,0 +1,136 @@
+"""Reads the records of one split of one dataset, by its index or in order."""
+
+import contextlib
+import io
+import mmap
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.common import files
+from tfx_audio.common.errors import DatasetError
+from tfx_audio.records import layout, tfrecord
+
+MAX_OPEN_SHARDS = 64
+_ALIGNMENT = 16
+
+# Shared by all readers, so the bound holds for the process. Dropping a file from here closes it
+# only when no thread still reads it, so no lock is needed, and none can be held across a fork.
+_open_shards: dict[tuple[object, int], io.FileIO] = {}
+
+
+class _Shard(io.FileIO):
+    def __del__(self) -> None:
+        self.close()
+
+
+class SplitReader:
+    def __init__(self, dataset: layout.Dataset, split: str) -> None:
+        self.dataset, self.split = dataset, split
+        self.count: int = dataset.split(split)["records"]
+        self.features: dict[str, dict[str, Any]] = dataset.split(split)["features"]
+        self.paths = dataset.shard_paths(split)
+        self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
+        self.is_remote = files.is_remote(dataset.root)
+        self._entries: memoryview | None = None
+        self._token = object()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SplitReader, (self.dataset, self.split)
+
+    def __del__(self) -> None:
+        token = getattr(self, "_token", None)
+        for key in list(_open_shards or ()):
+            if key[0] is token:
+                _open_shards.pop(key, None)
+
+    @property
+    def index(self) -> np.ndarray:
+        """The index, memory-mapped."""
+        return np.frombuffer(self._entries or self._map_index(), layout.INDEX_DTYPE)
+
+    def read(self, number: int) -> memoryview:
+        """Returns a record's checked bytes, in a new buffer."""
+        offset, length, shard, crc, _, _ = layout.INDEX_ENTRY.unpack_from(
+            self._entries or self._map_index(), number * layout.INDEX_ENTRY.size
+        )
+        offset += tfrecord.HEADER.size
+        file = _open_shards.get((self._token, shard)) or self._open(shard)
+        # The last feature is the largest array. An aligned end lets it be used where it lies.
+        record = np.empty(length + -length % _ALIGNMENT, np.uint8).data[-length % _ALIGNMENT :]
+        if file is None:
+            got = self._read_remote(shard, offset, record)
+        else:
+            got = os.preadv(file.fileno(), (record,), offset)
+        if got != length or not length or tfrecord.checksum(record) != crc:
+            problem = "fails its checksum" if got == length else "is cut short"
+            raise tfrecord.damaged(self.paths[shard], f"record {number} of the split {problem}")
+        return record
+
+    def __iter__(self) -> Iterator[memoryview]:
+        if not self.is_gzip and not self.is_remote:
+            yield from map(self.read, range(self.count))
+            return
+        for path, shard in zip(self.paths, self.dataset.split(self.split)["shards"], strict=True):
+            count = 0
+            for record in tfrecord.read_records(path):
+                count += 1
+                yield record
+            if count != shard["records"]:
+                raise tfrecord.damaged(path, f"it has {count} records, not {shard['records']}")
+
+    def _open(self, shard: int) -> io.FileIO | None:
+        if self.is_gzip:
+            raise DatasetError(
+                f"{self.dataset.root} has gzip shards, which give no random access. Iterate over "
+                "the records, or write the dataset without compression."
+            )
+        if shard >= len(self.paths):
+            raise tfrecord.damaged(self._index_path, f"it names shard {shard}, which is not there")
+        if self.is_remote:
+            return None
+        for key in list(_open_shards)[: max(0, len(_open_shards) + 1 - MAX_OPEN_SHARDS)]:
+            _open_shards.pop(key, None)
+        try:
+            file = _open_shards[self._token, shard] = _Shard(self.paths[shard])
+        except FileNotFoundError:
+            raise tfrecord.damaged(self.paths[shard], "the shard is missing") from None
+        return file
+
+    def _read_remote(self, shard: int, offset: int, record: memoryview) -> int:
+        with files.open_read(self.paths[shard], max(len(record), 1)) as file:
+            file.seek(offset)
+            data = file.read(len(record))
+        record[: len(data)] = data
+        return len(data)
+
+    @property
+    def _index_path(self) -> str:
+        return layout.index_path(self.dataset.root, self.split)
+
+    def _map_index(self) -> memoryview:
+        path = self._index_path
+        size = self.count * layout.INDEX_ENTRY.size
+        try:
+            with contextlib.ExitStack() as stack:
+                local = stored = stack.enter_context(files.open_read(path))
+                if self.is_remote:
+                    local = stack.enter_context(tempfile.TemporaryFile())
+                    shutil.copyfileobj(stored, local)
+                    local.seek(0)
+                np.lib.format.read_magic(local)
+                np.lib.format.read_array_header_1_0(local)
+                start = local.tell()
+                mapped = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
+        except FileNotFoundError:
+            raise tfrecord.damaged(path, "the index is missing") from None
+        except ValueError:
+            raise tfrecord.damaged(path, "the index has a damaged header") from None
+        if len(mapped) != start + size:
+            raise tfrecord.damaged(path, f"the index does not list {self.count:,} records")
+        self._entries = memoryview(mapped)[start:]
+        return self._entries

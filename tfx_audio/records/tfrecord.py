@@ -1,0 +1,65 @@
+"""TFRecord framing: a length, its checksum, the record, its checksum."""
+
+import gzip
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import IO, cast
+
+import crc32c
+
+from tfx_audio.common import files
+from tfx_audio.common.errors import DatasetError
+from tfx_audio.records.wire import Buffer
+
+HEADER = struct.Struct("<QI")
+FOOTER = struct.Struct("<I")
+FRAMING = HEADER.size + FOOTER.size
+
+
+def checksum(*pieces: Buffer) -> int:
+    """Returns TFRecord's masked CRC32C of the pieces joined."""
+    crc = 0
+    for piece in pieces:
+        crc = crc32c.crc32c(piece, crc)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def header(length: int) -> bytes:
+    return HEADER.pack(length, checksum(length.to_bytes(8, "little")))
+
+
+def write_record(file: IO[bytes], pieces: Sequence[Buffer]) -> int:
+    """Appends one record and returns its checksum."""
+    crc = checksum(*pieces)
+    file.write(header(sum(map(len, pieces))))
+    file.writelines(pieces)
+    file.write(FOOTER.pack(crc))
+    return crc
+
+
+def damaged(path: str, problem: str) -> DatasetError:
+    return DatasetError(f"{path}: {problem}. Restore the file from a copy, or write it again.")
+
+
+def read_records(path: str) -> Iterator[memoryview]:
+    """Yields a shard's records in order, checked. A name that ends in .gz means gzip."""
+    try:
+        with files.open_read(path) as stored:
+            file = cast(IO[bytes], gzip.open(stored)) if path.endswith(".gz") else stored  # noqa: SIM115
+            number = 0
+            while head := file.read(HEADER.size):
+                length = int.from_bytes(head[:8], "little")
+                if head != header(length):
+                    raise damaged(path, f"the header of record {number} is damaged")
+                body = memoryview(file.read(length + FOOTER.size))
+                if len(body) < length + FOOTER.size:
+                    raise damaged(path, f"the file ends inside record {number}")
+                if checksum(body[:length]) != FOOTER.unpack(body[length:])[0]:
+                    raise damaged(path, f"record {number} fails its checksum")
+                yield body[:length]
+                number += 1
+    except FileNotFoundError:
+        raise damaged(path, "the shard is missing") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise damaged(path, f"the gzip stream is damaged ({error})") from None

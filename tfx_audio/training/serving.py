@@ -1,0 +1,93 @@
+"""Exports a SavedModel that holds the Transform graph, so serving computes what training did."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tensorflow_transform as tft
+
+from tfx_audio.common import files
+from tfx_audio.common.model_card import CARD
+from tfx_audio.features import pcm
+from tfx_audio.preprocessing.default import FEATURES, LABEL
+from tfx_audio.records.rows import AUDIO, DTYPE, SHAPE
+from tfx_audio.training.batches import model_inputs
+
+_WAVEFORM = tf.TensorSpec([None, None], tf.float32, "waveform")
+_LENGTHS = tf.TensorSpec([None], tf.int64, "num_samples")
+_EXAMPLES = tf.TensorSpec([None], tf.string, "examples")
+
+
+def export(
+    model: keras.Model,
+    transform: tft.TFTransformOutput,
+    folder: str,
+    *,
+    labels: list[str],
+    sample_rate: int,
+    pcm16: bool,
+) -> None:
+    """Writes the SavedModel. docs/components.md describes its signatures."""
+    module = tf.Module()
+    module.weights = [variable.value for variable in model.variables]
+    # A Keras 2 object, so it is called beside the model and not inside it.
+    module.transform = layer = transform.transform_features_layer()
+    raw_spec = transform.raw_feature_spec()
+
+    def classify(raw: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+        features = layer(dict(raw))[FEATURES]
+        inputs = model_inputs(features.to_tensor(), features.row_lengths())
+        probabilities = model(inputs, training=False)
+        return {
+            "probabilities": probabilities,
+            "label": tf.gather(labels, tf.argmax(probabilities, axis=1)),
+            "score": tf.reduce_max(probabilities, axis=1),
+        }
+
+    def padded(waveform: tf.Tensor, num_samples: tf.Tensor) -> dict[str, tf.Tensor]:
+        # Stored as training's audio was, rounding included, and sent down the same graph.
+        audio = tf.map_fn(
+            lambda clip: pcm.encode(clip[0][: clip[1]], pcm16=pcm16),
+            (waveform, num_samples),
+            fn_output_signature=tf.string,
+        )
+        ones = tf.ones_like(num_samples)
+        record = {
+            AUDIO: audio,
+            "num_samples": num_samples,
+            "channels": ones,
+            "sample_rate": ones * sample_rate,
+            AUDIO + SHAPE: num_samples,
+            AUDIO + DTYPE: tf.fill(tf.shape(ones), "int16" if pcm16 else "float32"),
+        }
+        return classify({k: _shaped(v, raw_spec[k]) for k, v in record.items() if k in raw_spec})
+
+    def whole(waveform: tf.Tensor) -> dict[str, tf.Tensor]:
+        shape = tf.shape(waveform, tf.int64)
+        return padded(waveform, tf.fill(shape[:1], shape[1]))
+
+    def from_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        spec = {name: feature for name, feature in raw_spec.items() if name != LABEL}
+        return classify(tf.io.parse_example(examples, spec))
+
+    def label_ids(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"label_id": layer(tf.io.parse_example(examples, {LABEL: raw_spec[LABEL]}))[LABEL]}
+
+    signatures = {
+        "serving_default": tf.function(whole, [_WAVEFORM], autograph=False),
+        "padded": tf.function(padded, [_WAVEFORM, _LENGTHS], autograph=False),
+        "examples": tf.function(from_examples, [_EXAMPLES], autograph=False),
+        "label_ids": tf.function(label_ids, [_EXAMPLES], autograph=False),
+    }
+    tf.saved_model.save(module, folder, signatures)
+    card = {"sample_rate": sample_rate, "labels": labels}
+    files.write_json(files.join(files.absolute(folder), CARD), card)
+
+
+def _shaped(values: tf.Tensor, spec: Any) -> Any:
+    """Gives one value per record the form that the schema gives that feature."""
+    if isinstance(spec, tf.io.FixedLenFeature):
+        return tf.reshape(values, [-1, *spec.shape])
+    ragged = tf.RaggedTensor.from_tensor(values[:, None])
+    return ragged if isinstance(spec, tf.io.RaggedFeature) else ragged.to_sparse()
