@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import measure
 
-NAMES = ("pipeline-memory",)
+NAMES = ("spoken-digits", "pipeline-memory")
 
 
 def main() -> int:

@@ -41,7 +41,7 @@ def demo(out: str, *, verbose: bool) -> bool:
     _save(unseen, "siren", _CLIPS_OF_EACH)
 
     click.echo(f"$ tfx-audio run {corpus} {result}", err=True)
-    if not run.run(corpus, result, IngestOptions(), None, as_json=False, verbose=verbose):
+    if not run.run(corpus, result, IngestOptions(), verbose=verbose):
         return False
     click.echo(f"$ tfx-audio predict {result} {unseen}", err=True)
     return predict.predict(result, [unseen], IngestOptions(), as_json=False, verbose=verbose)

@@ -15,9 +15,6 @@ from tfx_audio.common.version import __version__
 FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
 
 _beam_args = click.argument("beam_args", nargs=-1, metavar="[-- BEAM_ARG ...]")
-_epochs = click.option(
-    "--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps' worth]"
-)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -52,19 +49,23 @@ def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) 
 @click.argument("source")
 @click.argument("out")
 @ingest_flags()
-@_epochs
+@click.option("--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps]")
+@click.option(
+    "--min-accuracy", type=click.FloatRange(0, 1), default=0.0, metavar="F", help="Push no model below this."
+)
 @json_flag
 @verbose_flag
 @_beam_args
-def run(source: str, out: str, epochs: int | None, as_json: bool, verbose: bool, **options: Any) -> None:
+def run(source: str, out: str, epochs: int | None, min_accuracy: float, as_json: bool, verbose: bool, **options: Any) -> None:
     """Train a classifier with TFX, and push it to OUT/model.
 
     SOURCE is a labelled corpus or a dataset. Running again reuses the steps that have not changed.
+    A model that is worse than the last one pushed is not blessed, and the exit status is 3.
     """
     from tfx_audio.cli import run as running
 
     _check_beam_args(options["beam_args"])
-    if not running.run(source, out, IngestOptions(**options), epochs, as_json=as_json, verbose=verbose):
+    if not running.run(source, out, IngestOptions(**options), epochs=epochs, min_accuracy=min_accuracy, as_json=as_json, verbose=verbose):
         sys.exit(NOT_BLESSED)
 
 

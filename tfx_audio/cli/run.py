@@ -1,9 +1,11 @@
 """`tfx-audio run`."""
 
+import dataclasses
 import importlib.util
 import json
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -27,7 +29,7 @@ def require_tfx() -> None:
 
 
 def run(
-    source: str, out: str, options: IngestOptions, epochs: int | None, *, as_json: bool, verbose: bool
+    source: str, out: str, options: IngestOptions, *, epochs: int | None = None, min_accuracy: float = 0.0, as_json: bool = False, verbose: bool = False
 ) -> bool:
     """Runs the pipeline and prints its result. Returns whether the model was blessed."""
     require_tfx()
@@ -51,17 +53,35 @@ def run(
             screen.say(f"{step.name:17}{figures:>19}")
 
         try:
-            result = running.run(source, out, options, epochs, on_step)
+            result = running.run(source, out, options, epochs=epochs, min_accuracy=min_accuracy, on_step=on_step)
         except Error as error:
             if type(error) is Error and not verbose:
                 raise Error(f"{str(error).rstrip('.')}. {log} has the details.") from error
             raise
     summary = Summary.of(result.dataset)
     if as_json:
-        click.echo(json.dumps(summary.to_dict() | {"steps": steps, "model": result.model}))
+        outcome = {"anomalies": result.anomalies, "evaluation": dataclasses.asdict(result.verdict)}
+        click.echo(json.dumps(summary.to_dict() | outcome | {"steps": steps, "model": result.model}))
     else:
-        click.echo(f"{summary}\nPushed the model to {printable(result.model)}")
-    return True
+        click.echo("\n".join([str(summary), *map(printable, _outcome(result, min_accuracy))]))
+    return result.verdict.blessed
+
+
+def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
+    verdict = result.verdict
+    yield from (f"  anomaly: {anomaly[:200]}" for anomaly in result.anomalies)
+    rival = verdict.baseline_accuracy
+    against = "" if rival is None else f"; the last blessed model has {rival:.1%}"
+    yield f"Accuracy {verdict.accuracy:.1%} on {verdict.records:,} evaluation records{against}"
+    for column, found in verdict.slices.items():
+        weakest = sorted(found, key=lambda name: found[name]["accuracy"])[:3]
+        yield f"  weakest by {column}: " + ", ".join(f"{name} {found[name]['accuracy']:.1%}" for name in weakest)
+    if verdict.blessed:
+        yield f"Pushed the model to {result.model}"
+    elif verdict.accuracy < min_accuracy:
+        yield f"Not blessed, so not pushed: it is below --min-accuracy {min_accuracy:.1%}."
+    else:
+        yield "Not blessed, so not pushed: it is more than a point below the last blessed model."
 
 
 def _check_out(out: str, overwrite: bool) -> None:

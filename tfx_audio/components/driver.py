@@ -1,5 +1,7 @@
 """Resolves AudioExampleGen's span, and the fingerprint that decides whether it is cached."""
 
+import hashlib
+import json
 import os
 import re
 import tempfile
@@ -42,5 +44,9 @@ class Driver(driver.FileBasedDriver):
 
 
 def _fingerprint(request: Request) -> str:
+    if dataset := request.dataset():
+        # The description holds a checksum of each index, and an index one of each record.
+        digest = hashlib.sha256(json.dumps(dataset.description).encode()).hexdigest()
+        return f"tfx_audio {__version__} {digest}"
     with planned(request.selections, request.options, request.hold_out) as plan:
         return f"tfx_audio {__version__} {plan.fingerprint}"

@@ -16,6 +16,9 @@ from tfx_audio.common.errors import OptionError
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.components import request, stock
 from tfx_audio.components.driver import Driver
+from tfx_audio.components.adoption import adopt
+from tfx_audio.records.layout import Dataset
+from tfx_audio.records.summary import Summary
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -29,7 +32,11 @@ class Executor(stock.BeamExecutor):
         examples = artifact_utils.get_single_instance(output_dict["examples"])
         asked = request.Request.of(exec_properties, self.beam_args)
         out = files.absolute(examples.uri)
-        summary = ingest.run(asked.selections, out, asked.options, asked.hold_out)
+        if dataset := asked.dataset():
+            adopt(dataset, out, asked.options, asked.hold_out)
+        else:
+            ingest.run(asked.selections, out, asked.options, asked.hold_out)
+        summary = Summary.of(Dataset.open(out))
         _logger.log(logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary)
         examples.split_names = artifact_utils.encode_split_names(list(summary.splits))
         examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_TF_EXAMPLE)
@@ -42,7 +49,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
     """Streams a corpus into TFRecords, in memory that does not grow with it.
 
     Args:
-        input_base: Whatever `tfx_audio.ingest` takes as its source.
+        input_base: Whatever `tfx_audio.ingest` takes as its source, or a dataset, whose shards are linked.
         input_config, range_config: As for a stock ExampleGen, with spans, dates and versions.
         output_config: As for a stock ExampleGen. Without it or `splits`, the corpus's own splits
             are kept, under the names `train` and `eval` that other components expect.

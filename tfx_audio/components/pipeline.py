@@ -10,6 +10,9 @@ from tfx_audio.common.version import __version__
 from tfx_audio.components.example_gen import AudioExampleGen
 from tfx_audio.components.statistics_gen import AudioStatisticsGen
 from tfx_audio.components.transform import AudioTransform
+from tfx_audio.components.evaluator import AudioEvaluator
+from tfx_audio.components.schema_gen import AudioSchemaGen
+from tfx_audio.components.verdict import LastBlessedRival
 
 NAME = "tfx_audio"
 EVAL_FRACTION = 0.1
@@ -22,12 +25,12 @@ def example_gen(source: str, options: IngestOptions) -> Any:
 
 
 def later_steps(
-    examples: Any, out: str, options: IngestOptions, *, sample_rate: int, epochs: int | None
+    examples: Any, out: str, options: IngestOptions, *, sample_rate: int, epochs: int | None, min_accuracy: float
 ) -> list[Any]:
     """Returns the components that follow ExampleGen."""
     budget: dict[str, Any] = {"memory": options.memory_limit, "workers": options.workers}
     statistics = AudioStatisticsGen(examples, **budget).with_id("StatisticsGen")
-    schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
+    schema = AudioSchemaGen(statistics.outputs["statistics"]).with_id("SchemaGen")
     validator = tfx.components.ExampleValidator(statistics.outputs["statistics"], schema.outputs["schema"])
     transform = AudioTransform(
         examples,
@@ -43,12 +46,27 @@ def later_steps(
         run_fn="tfx_audio.training.run_fn",
         custom_config={"epochs": epochs, "memory": options.memory_limit, "tfx_audio_version": __version__},
     )
+    artifacts = tfx.types.standard_artifacts
+    resolver = tfx.dsl.Resolver(
+        LastBlessedRival,
+        candidate=trainer.outputs["model"],
+        model=tfx.dsl.Channel(type=artifacts.Model),
+        model_blessing=tfx.dsl.Channel(type=artifacts.ModelBlessing),
+    ).with_id("Resolver")
+    evaluator = AudioEvaluator(
+        examples,
+        trainer.outputs["model"],
+        resolver.outputs["model"],
+        eval_config=AudioEvaluator.config(min_accuracy=min_accuracy),
+        **budget,
+    ).with_id("Evaluator")
     destination = tfx.proto.PushDestination.Filesystem(base_directory=model_folder(out))
     pusher = tfx.components.Pusher(
         model=trainer.outputs["model"],
+        model_blessing=evaluator.outputs["blessing"],
         push_destination=tfx.proto.PushDestination(filesystem=destination),
     )
-    return [statistics, schema, validator, transform, trainer, pusher]
+    return [statistics, schema, validator, transform, trainer, resolver, evaluator, pusher]
 
 
 def assemble(components: list[Any], out: str, options: IngestOptions) -> Any:

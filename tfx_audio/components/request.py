@@ -13,6 +13,7 @@ from tfx_audio.common.errors import OptionError
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.values import split_name
 from tfx_audio.corpora.selection import Selection
+from tfx_audio.records import layout
 
 STOCK_EVAL_FRACTION = 1 / 3
 
@@ -64,6 +65,13 @@ class Request:
         ]
         hold_out = settings.get("eval_fraction", STOCK_EVAL_FRACTION)
         return cls(selections, IngestOptions(**options), hold_out)
+
+    def dataset(self) -> layout.Dataset | None:
+        """Returns the input, if it is a dataset already."""
+        found = [s.path for s in self.selections if not s.pattern and layout.is_dataset(s.path)]
+        if found and len(self.selections) > 1:
+            raise OptionError(f"{found[0]} is a dataset, with splits of its own. Give it as the only input.")
+        return layout.Dataset.open(found[0]) if found else None
 
 
 def _selection(base: str, pattern: str, split: str | None) -> Selection:

@@ -3,12 +3,14 @@
 import contextlib
 import dataclasses
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import ml_metadata as mlmd
 from ml_metadata.proto import metadata_store_pb2
+from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 
 from tfx_audio.common import progress
@@ -17,7 +19,8 @@ from tfx_audio.common.heap import PeakMemory, release_free_memory
 from tfx_audio.common.model_card import latest_version
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.components import pipeline, stock
-from tfx_audio.records.layout import Dataset
+from tfx_audio.records.layout import Dataset, split_folder
+from tfx_audio.components.verdict import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +36,16 @@ class Step:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
+    """`model` is the pushed model's folder; None if it was not blessed."""
+
     dataset: Dataset
-    model: str
+    anomalies: list[str]
+    verdict: Verdict
+    model: str | None
 
 
 def run(
-    source: str, out: str, options: IngestOptions, epochs: int | None, on_step: Callable[[Step], None]
+    source: str, out: str, options: IngestOptions, *, epochs: int | None, min_accuracy: float, on_step: Callable[[Step], None]
 ) -> Result:
     runner = _Runner(out, options, on_step)
     # The later steps depend on what the corpus turns out to hold.
@@ -46,13 +53,23 @@ def run(
     dataset = Dataset.open(runner.steps["ExampleGen"].outputs["examples"].uri)
     first = pipeline.example_gen(source, options)
     later = pipeline.later_steps(
-        first.outputs["examples"], out, options, sample_rate=_check(dataset, source), epochs=epochs
+        first.outputs["examples"], out, options, sample_rate=_check(dataset, source, options), epochs=epochs, min_accuracy=min_accuracy
     )
     runner.run_all([first, *later])
-    return Result(dataset, runner.pushed())
+    uris = {key: output.uri for step in runner.steps.values() for key, output in step.outputs.items()}
+    model = runner.steps["Trainer"].outputs["model"].uri
+    verdict = Verdict.read(uris["evaluation"], model)
+    return Result(dataset, list(_anomalies(uris["anomalies"], dataset)), verdict, runner.pushed())
 
 
-def _check(dataset: Dataset, source: str) -> int:
+def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
+    for split in dataset.splits:
+        with open(f"{split_folder(folder, split)}/SchemaDiff.pb", "rb") as file:
+            found = anomalies_pb2.Anomalies.FromString(file.read()).anomaly_info
+        yield from (f"{split}, {name}: {found[name].description.strip()}" for name in sorted(found))
+
+
+def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
     """Says at once what would stop a later step. Returns the sample rate."""
     if "train" not in dataset.splits or "eval" not in dataset.splits:
         counts = ", ".join(f"{name}: {split['records']}" for name, split in dataset.splits.items())
@@ -66,10 +83,11 @@ def _check(dataset: Dataset, source: str) -> int:
             "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
         )
     rates = sorted({rate for name in ("train", "eval") for rate in dataset.split(name)["sample_rates"]})
-    if len(rates) != 1:
+    rates = rates or [options.rate or 16_000]
+    if len(rates) > 1:
         raise CorpusError(
-            f"A model takes one sample rate, but {source} has {rates or 'none'}. Choose one with "
-            "--sample-rate, or give each written row a sample_rate."
+            f"A model takes one sample rate, but {source} has {rates}. Choose one with "
+            "--sample-rate."
         )
     return int(rates[0])
 
@@ -88,14 +106,14 @@ class _Runner:
             if name not in self.steps:
                 self._run_step(name, compiled)
                 # The cache vouches for the Pusher's artifact, not for the folder it pushed to.
-                if name == "Pusher" and self.pushed() != latest_version(pipeline.model_folder(self._out)):
+                if name == "Pusher" and self.pushed() not in (None, latest_version(pipeline.model_folder(self._out))):
                     stock.disable_cache(compiled)
                     self._run_step(name, compiled)
                 self._on_step(self.steps[name])
 
-    def pushed(self) -> str:
+    def pushed(self) -> str | None:
         properties = self.steps["Pusher"].outputs["pushed_model"].custom_properties
-        return str(properties["pushed_destination"].string_value)
+        return properties["pushed_destination"].string_value or None
 
     def _run_step(self, name: str, compiled: Any) -> None:
         progress.report(name, 0)
@@ -123,8 +141,12 @@ def _plain_failure(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         logging.getLogger("tfx_audio").exception("%s failed", name)
-        # Beam wraps a worker's error in its traceback, which ends in the cause.
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-        has_traceback = any(line.startswith("Traceback") for line in lines)
-        cause = (lines[-1] if has_traceback else " ".join(lines)[:500]) or type(error).__name__
-        raise Error(f"{name} failed: {cause.partition(' [while running')[0]}") from error
+        raise Error(f"{name} failed: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    """Digs the cause out of the tracebacks that Beam and TensorFlow put in their messages."""
+    text = str(error).strip() or type(error).__name__
+    found = re.findall(r"assertion failed: \[(.*?)\]", text) or re.findall(r"(?m)^[\w.]+Error: (.*)", text)
+    line = found[-1] if found else text.splitlines()[0]
+    return line.partition(" [while running")[0][:500]

@@ -69,9 +69,7 @@ class Slimmer:
 
     def restore(self, folder: str) -> Any:
         """Mends the statistics written to `folder`, and returns them."""
-        path = files.join(files.absolute(folder), STATISTICS_FILE)
-        with files.open_read(path) as file:
-            statistics = statistics_pb2.DatasetFeatureStatisticsList.FromString(file.read())
+        statistics = read_statistics(folder)
         for feature in (f for dataset in statistics.datasets for f in dataset.features):
             name = ".".join(feature.path.step)
             if name in self.opaque and feature.HasField("num_stats"):
@@ -87,9 +85,14 @@ class Slimmer:
                 feature.type = statistics_pb2.FeatureNameStatistics.BYTES
             elif name in _IDENTIFIERS and feature.HasField("string_stats"):
                 feature.string_stats.ClearField("rank_histogram")
-        with files.create(path) as file:
+        with files.create(files.join(files.absolute(folder), STATISTICS_FILE)) as file:
             file.write(statistics.SerializeToString())
         return statistics
+
+
+def read_statistics(folder: str) -> Any:
+    with files.open_read(files.join(files.absolute(folder), STATISTICS_FILE)) as file:
+        return statistics_pb2.DatasetFeatureStatisticsList.FromString(file.read())
 
 
 def bound(options: Any) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 import apache_beam as beam
 import tensorflow as tf
 from tensorflow_transform import annotators, graph_context, impl_helper
+from tfx.components.evaluator import executor as evaluator_executor
 from tfx.components.statistics_gen import executor as statistics_executor
 from tfx.components.transform import executor as transform_executor
 from tfx.dsl.compiler import compiler, constants
@@ -46,6 +47,16 @@ def run_statistics_gen(executor: Any, reader: Callable[[str], Any], *arguments: 
     """Runs the stock executor, reading each split through the TFXIO that `reader` gives."""
     shim = types.SimpleNamespace(get_split_tfxio=lambda split, **_: reader(split))
     _rebound(statistics_executor.Executor.Do, tfxio_utils=shim)(executor, *arguments)
+
+
+def run_evaluator(executor: Any, reader: Callable[[str, Any, str], Any], *arguments: Any) -> None:
+    """Runs the stock executor, reading through `reader(pattern, schema, raw_column)`."""
+
+    def factory(schema: Any, raw_record_column_name: str, **_: Any) -> Callable[[str], Any]:
+        return lambda pattern: reader(pattern, schema, raw_record_column_name)
+
+    shim = types.SimpleNamespace(get_tfxio_factory_from_artifact=factory)
+    _rebound(evaluator_executor.Executor.Do, tfxio_utils=shim)(executor, *arguments)
 
 
 def run_transform(executor: Any, process: Callable[..., None], *arguments: Any) -> None:

@@ -16,6 +16,7 @@ from tfx_audio.training.batches import model_inputs
 
 _WAVEFORM = tf.TensorSpec([None, None], tf.float32, "waveform")
 _LENGTHS = tf.TensorSpec([None], tf.int64, "num_samples")
+_AUDIO_FEATURES = (AUDIO, "num_samples", "channels", "sample_rate", AUDIO + SHAPE, AUDIO + DTYPE)
 _EXAMPLES = tf.TensorSpec([None], tf.string, "examples")
 
 
@@ -34,6 +35,9 @@ def export(
     # A Keras 2 object, so it is called beside the model and not inside it.
     module.transform = layer = transform.transform_features_layer()
     raw_spec = transform.raw_feature_spec()
+    # Only what is needed, so that a later span may have other columns.
+    audio_spec = {name: raw_spec[name] for name in _AUDIO_FEATURES if name in raw_spec}
+    label_spec = audio_spec | {LABEL: raw_spec[LABEL]} if LABEL in raw_spec else raw_spec
 
     def classify(raw: Mapping[str, Any]) -> dict[str, tf.Tensor]:
         features = layer(dict(raw))[FEATURES]
@@ -68,16 +72,19 @@ def export(
         return padded(waveform, tf.fill(shape[:1], shape[1]))
 
     def from_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        spec = {name: feature for name, feature in raw_spec.items() if name != LABEL}
-        return classify(tf.io.parse_example(examples, spec))
+        return classify(tf.io.parse_example(examples, audio_spec))
+
+    def probabilities(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"probabilities": from_examples(examples)["probabilities"]}
 
     def label_ids(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"label_id": layer(tf.io.parse_example(examples, {LABEL: raw_spec[LABEL]}))[LABEL]}
+        return {"label_id": layer(tf.io.parse_example(examples, label_spec))[LABEL]}
 
     signatures = {
         "serving_default": tf.function(whole, [_WAVEFORM], autograph=False),
         "padded": tf.function(padded, [_WAVEFORM, _LENGTHS], autograph=False),
         "examples": tf.function(from_examples, [_EXAMPLES], autograph=False),
+        "probabilities": tf.function(probabilities, [_EXAMPLES], autograph=False),
         "label_ids": tf.function(label_ids, [_EXAMPLES], autograph=False),
     }
     tf.saved_model.save(module, folder, signatures)
