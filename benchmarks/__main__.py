@@ -14,7 +14,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
-    parser.add_argument("--work", type=Path, default=measure.ROOT / ".cache/bench", help="for inputs")
+    parser.add_argument(
+        "--work", type=Path, default=measure.ROOT / ".cache/bench", help="for inputs"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no benchmark is named {', '.join(unknown)}")
@@ -22,7 +24,9 @@ def main() -> int:
         module = importlib.import_module("benchmarks." + name.replace("-", "_"))
         print(f"\n## {name}: {module.__doc__}", flush=True)
         module.main(arguments.work.resolve(), arguments.repeats)
-    print("\n".join(["\nMissed:", *measure.missed]) if measure.missed else "\nEvery target was met.")
+    print(
+        "\n".join(["\nMissed:", *measure.missed]) if measure.missed else "\nEvery target was met."
+    )
     return bool(measure.missed)
 
 

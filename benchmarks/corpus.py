@@ -35,7 +35,9 @@ def voice(seed: int, seconds: float, rate: int = 16_000) -> np.ndarray:
     return (0.15 * loudness * buzz + rng.normal(0, 0.002, count)).astype(np.float32)
 
 
-def fill(folder: Path, count: int, write: Callable[[Path, int], object], suffix: str, first: int = 0) -> None:
+def fill(
+    folder: Path, count: int, write: Callable[[Path, int], object], suffix: str, first: int = 0
+) -> None:
     """Makes label/speaker_number files. Past the first 400 they are copies, which is quicker."""
 
     def path(n: int) -> Path:
@@ -59,7 +61,14 @@ def writer(seconds: float, rate: int = 16_000, channels: int = 1) -> Callable[[P
 
 
 def clips(
-    work: Path, count: int, seconds: float = 10, suffix: str = "flac", rate: int = 16_000, channels: int = 1
+    work: Path,
+    count: int,
+    seconds: float = 10,
+    suffix: str = "flac",
+    rate: int = 16_000,
+    channels: int = 1,
 ) -> Path:
     name = f"{count}x{seconds:g}s-{rate}x{channels}-{suffix}"
-    return made(work / name, lambda path: fill(path, count, writer(seconds, rate, channels), suffix))
+    return made(
+        work / name, lambda path: fill(path, count, writer(seconds, rate, channels), suffix)
+    )

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -26,6 +27,7 @@ Command = Sequence[str | Path]
 @dataclasses.dataclass(frozen=True)
 class Figures:
     """`peak_mib` sums proportional set sizes, so a page that processes share counts once.
+    `heap_mib` leaves out mapped libraries, which the kernel may evict during a long run.
 
     `said` is the JSON on the command's last line. If it has `seconds`, the command timed itself,
     and that is the time given here.
@@ -34,6 +36,7 @@ class Figures:
     seconds: float
     cpu_seconds: float
     peak_mib: float
+    heap_mib: float
     largest_process_mib: float
     disk_mib: float
     said: dict[str, Any]
@@ -45,13 +48,14 @@ def run(command: Command, out: Path | None = None) -> Figures:
         shutil.rmtree(out, ignore_errors=True)
     # What an earlier command wrote must not be flushed on this one's time.
     os.sync()
-    peak = largest = 0
+    peak = heap = largest = 0
     cpu: dict[int, float] = {}
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
         process = psutil.Popen(list(map(str, command)), stdout=stdout, stderr=stderr, cwd=ROOT)
         while process.poll() is None:
-            sizes = _sample(process, cpu)
+            sizes, heaps = _sample(process, cpu)
+            heap = max(heap, sum(heaps))
             peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.1)
@@ -67,24 +71,33 @@ def run(command: Command, out: Path | None = None) -> Figures:
         said.get("seconds", seconds),
         said.get("cpu_seconds", sum(cpu.values())),
         peak / MIB,
+        heap / MIB,
         largest / MIB,
         disk / MIB,
         said,
     )
 
 
-def _sample(process: psutil.Process, cpu: dict[int, float]) -> list[int]:
-    sizes = []
+def _sample(process: psutil.Process, cpu: dict[int, float]) -> tuple[list[int], list[int]]:
+    sizes, heaps = [], []
     with contextlib.suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):
-            with contextlib.suppress(psutil.Error):
-                sizes.append(member.memory_full_info().pss)
+            with contextlib.suppress(psutil.Error, OSError, KeyError):
+                text = Path(f"/proc/{member.pid}/smaps_rollup").read_text()
+                kibibytes = dict(re.findall(r"(\w+): +(\d+) kB", text))
+                sizes.append(1024 * int(kibibytes["Pss"]))
+                heaps.append(1024 * int(kibibytes["Pss_Anon"]))
                 cpu[member.pid] = sum(member.cpu_times()[:2])
     return sizes
 
 
 def compare(
-    title: str, commands: Mapping[str, Command], *, repeats: int, out: Path | None = None, agree: str = ""
+    title: str,
+    commands: Mapping[str, Command],
+    *,
+    repeats: int,
+    out: Path | None = None,
+    agree: str = "",
 ) -> dict[str, Figures]:
     """Runs the commands in turn, `repeats` times over, and prints a table of medians.
 
@@ -116,7 +129,9 @@ def _median(runs: Sequence[Figures]) -> Figures:
 missed: list[str] = []
 
 
-def target(what: str, value: float, *, least: float | None = None, most: float | None = None) -> None:
+def target(
+    what: str, value: float, *, least: float | None = None, most: float | None = None
+) -> None:
     """Prints a figure beside its target, and remembers a miss."""
     is_met = value >= least if least is not None else value <= most
     bound = f"at least {least:,g}" if least is not None else f"at most {most:,g}"
@@ -126,7 +141,9 @@ def target(what: str, value: float, *, least: float | None = None, most: float |
         missed.append(line)
 
 
-def function(module: str, name: str, *arguments: object, python: str | Path = sys.executable) -> Command:
+def function(
+    module: str, name: str, *arguments: object, python: str | Path = sys.executable
+) -> Command:
     """Returns a command that calls a function of these benchmarks and prints its result."""
     call = f"import json, sys, benchmarks.{module} as m; print(json.dumps(m.{name}(*sys.argv[1:])))"
     return [python, "-c", call, *map(str, arguments)]

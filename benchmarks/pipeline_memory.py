@@ -10,13 +10,19 @@ LIMIT_MIB = 2000
 def compare_runs(title: str, work: Path, corpora: dict[str, Path]) -> list[measure.Figures]:
     out = work / "out"
     flags = ["--workers", "1", "--memory", "64MiB", "--json"]
-    commands = {name: [*measure.COMMAND, "run", path, out, *flags] for name, path in corpora.items()}
+    commands = {
+        name: [*measure.COMMAND, "run", path, out, *flags] for name, path in corpora.items()
+    }
     results = measure.compare(title, commands, repeats=1, out=out)
     for name, figures in results.items():
         steps = (f"{s['name']} {s['seconds']:.0f} s {s['peak_mib']}" for s in figures.said["steps"])
         print(f"- {name}, resident MiB by step: {', '.join(steps)}")
     small, large, *_ = figures = list(results.values())
-    measure.target("Peak of the large corpus over the small", large.peak_mib / small.peak_mib, most=1.15)
+    measure.target(
+        "Peak of the large corpus over the small", large.peak_mib / small.peak_mib, most=1.15
+    )
+    heaps = ", ".join(f"{f.heap_mib:,.0f}" for f in figures)
+    measure.target(f"The same without libraries ({heaps} MiB)", large.heap_mib / small.heap_mib, most=1.15)
     measure.target("Highest peak, MiB", max(f.peak_mib for f in figures), most=LIMIT_MIB)
     return figures
 

@@ -22,7 +22,9 @@ def main(work: Path, repeats: int) -> None:
             (corpus / clip.name).symlink_to(clip)
         pattern = ["--name-pattern", "{label}_{speaker}_{take}"]
         run = measure.run([*measure.COMMAND, "run", corpus, out, *pattern])
-        lines = subprocess.check_output([*measure.COMMAND, "predict", out, *test, "--json"]).splitlines()
+        lines = subprocess.check_output(
+            [*measure.COMMAND, "predict", out, *test, "--json"]
+        ).splitlines()
     right = sum(Path(r["path"]).name[0] == r["label"] for r in map(json.loads, lines))
     measure.target(f"Percent right of {len(test)} test takes", 100 * right / len(test), least=95)
     measure.target("Seconds for `run`", run.seconds, most=360)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tfx_audio.records.reader import Records
     from tfx_audio.records.rows import decode_record
     from tfx_audio.records.summary import Summary
+    from tfx_audio.records.write import write
 
 __all__ = [
     "CorpusError",
@@ -37,6 +38,7 @@ __all__ = [
     "decode_record",
     "ingest",
     "read_audio",
+    "write",
 ]
 
 # Imported on first use, so that the command starts at once.
@@ -46,6 +48,7 @@ _HOMES = {
     "decode_record": "records.rows",
     "ingest": "beam.ingest",
     "read_audio": "decoding.read",
+    "write": "records.write",
 }
 
 

@@ -22,6 +22,7 @@ from tfx_audio.decoding.conform import channel_count, conform
 from tfx_audio.decoding.cutting import Piece, cut
 from tfx_audio.decoding.detect import open_recordings
 from tfx_audio.decoding.recording import Recording
+from tfx_audio.records import layout
 from tfx_audio.records.encoding import clip_record
 from tfx_audio.records.shards import ShardWriter
 
@@ -56,6 +57,7 @@ class _Outcome:
     rejects: list[Reject] = dataclasses.field(default_factory=list)
     notes: list[tuple[str, str, str]] = dataclasses.field(default_factory=list)
     longest: dict[str, int] = dataclasses.field(default_factory=dict)
+    labels: set[tuple[str, str | None]] = dataclasses.field(default_factory=set)
     clipped: int = 0
 
 
@@ -79,6 +81,7 @@ class _Bundle:
         )
         self._writers: dict[str, ShardWriter] = {}
         self._forms: dict[str, dict[str, Any]] = {}
+        self._labels = collections.defaultdict[str, layout.Labels](layout.Labels)
         self._rejected = collections.Counter[str]()
         self._changed = collections.Counter[str]()
         self._accepted = 0
@@ -92,7 +95,10 @@ class _Bundle:
         self._slot.rest()
         return {
             "parts": {
-                split: self._writers[split].finish() | form for split, form in self._forms.items()
+                split: self._writers[split].finish()
+                | form
+                | {"labels": self._labels[split].to_json()}
+                for split, form in self._forms.items()
             },
             "accepted": self._accepted,
             "rejected": self._rejected,
@@ -134,7 +140,9 @@ class _Bundle:
     def _write_recording(self, recording: Recording, clips: list[Reference]) -> _Outcome:
         options, outcome = self._options, _Outcome()
         rate = options.rate or recording.rate
-        width = (2 if options.encoding == "pcm16" else 4) * channel_count(recording, options.channels)
+        width = (2 if options.encoding == "pcm16" else 4) * channel_count(
+            recording, options.channels
+        )
         limit = self._record_limit // width
         if options.segment_seconds:
             limit = min(limit, max(1, round(options.segment_seconds * rate)))
@@ -142,7 +150,9 @@ class _Bundle:
             (round(clip.start * rate), None if clip.end is None else round(clip.end * rate))
             for clip in clips
         ]
-        blocks = conform(recording, rate=options.rate, channels=options.channels, encoding=options.encoding)
+        blocks = conform(
+            recording, rate=options.rate, channels=options.channels, encoding=options.encoding
+        )
         pieces = cut(self._beating(blocks), stretches, limit)
         left_out: set[int] = set()
         for piece in pieces:
@@ -160,7 +170,13 @@ class _Bundle:
         return outcome
 
     def _problem(
-        self, clip: Reference, piece: Piece, end: int | None, rate: int, limit: int, outcome: _Outcome
+        self,
+        clip: Reference,
+        piece: Piece,
+        end: int | None,
+        rate: int,
+        limit: int,
+        outcome: _Outcome,
     ) -> DecodeError | None:
         if piece.samples is None:
             return DecodeError(
@@ -168,7 +184,9 @@ class _Bundle:
                 "segment",
             )
         if piece.more and clip.features.get("text"):
-            option = f"max_record_bytes (--max-record-bytes) above {format_size(self._record_limit)}"
+            option = (
+                f"max_record_bytes (--max-record-bytes) above {format_size(self._record_limit)}"
+            )
             if round((self._options.segment_seconds or 0) * rate) == limit:
                 option = "segment_seconds (--segment-seconds)"
             return DecodeError(
@@ -192,7 +210,10 @@ class _Bundle:
     ) -> None:
         assert piece.samples is not None and clip.split is not None
         name = _with_stream(clip.id, recording.name)
-        features = clip.features | recording.features
+        # Only those that the plan gave every clip, so that all records have the same features.
+        features = clip.features | {
+            k: v for k, v in recording.features.items() if k in clip.features
+        }
         features |= {
             "id": f"{name}#{piece.number:05d}" if piece.more or piece.number else name,
             "source": clip.source,
@@ -205,6 +226,7 @@ class _Bundle:
         frames = len(piece.samples)
         self._writer(clip.split).add(record, frames=frames, seconds=frames / rate)
         outcome.longest[clip.split] = max(frames, outcome.longest.get(clip.split, 0))
+        outcome.labels.add((clip.split, clip.features.get("label")))
         outcome.clipped += levels.clipped_fraction > 0
 
     def _beating(self, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -229,6 +251,8 @@ class _Bundle:
         for reject in outcome.rejects:
             self._record_reject(reject)
         self._accepted += clips - len(outcome.rejects)
+        for split, label in outcome.labels:
+            self._labels[split].add(label)
         for note in outcome.notes:
             self._notes.add(*note)
         rate = self._options.rate or recording.rate

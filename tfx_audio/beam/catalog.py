@@ -2,17 +2,19 @@
 
 import contextlib
 import marshal
+import math
 from collections.abc import Callable, Iterator, Sequence
 
-from tfx_audio.common import progress
+from tfx_audio.common import progress, scratch
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.common.options import IngestOptions
-from tfx_audio.corpora import columns, scratch, splits
+from tfx_audio.corpora import columns, names, splits
 from tfx_audio.corpora.inventory import Inventory
 from tfx_audio.corpora.names import NamePattern
 from tfx_audio.corpora.references import PARQUET, STREAM, Notes, Place, Reference, Reject
 from tfx_audio.corpora.scan import scan
 from tfx_audio.corpora.selection import Selection
+from tfx_audio.decoding.headers import CAPTURE_SUFFIXES
 from tfx_audio.records.encoding import CLIP_FEATURES
 from tfx_audio.records.rows import AUDIO, COMPANIONS
 
@@ -54,6 +56,7 @@ class Catalog:
             with contextlib.closing(Inventory(selection)) as inventory:
                 phrase, inputs = scan(inventory, options, self.notes)
                 found.append(phrase)
+                self._has_captures = inventory.has_unnamed_captures
                 for count, item in enumerate(inputs):
                     self._add(item, selection)
                     if count % 1000 == 0:
@@ -72,7 +75,9 @@ class Catalog:
         forward comes in its stored order.
         """
         self._db.create_function("assign", 3, self._assigner(), deterministic=True)
-        labelled = {own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips WHERE labelled")}
+        labelled = {
+            own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips WHERE labelled")
+        }
         used = set()
         for split, own, key, has_label, blob in self._db.execute(
             "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips ORDER BY"
@@ -108,10 +113,14 @@ class Catalog:
             self._reject(Reject(source, "missing", "it is a broken link. Mend or remove it."))
             return
         features = item.features
+        if self._has_captures or names.suffix(source) in CAPTURE_SUFFIXES:
+            features = features | {"ssrc": "", "loss": math.nan}
         if self._pattern:
             named = self._pattern.match(source)
             if named is None:
-                reason = f"its name does not fit {self._pattern.text}. Rename it, or mend the pattern."
+                reason = (
+                    f"its name does not fit {self._pattern.text}. Rename it, or mend the pattern."
+                )
                 self._reject(Reject(source, "name-pattern", reason))
                 return
             features = features | named

@@ -22,7 +22,7 @@ class Output:
     def __init__(self, root: str, plan: Plan, options: IngestOptions) -> None:
         self.root, self._plan, self._options = root, plan, options
         self.staging = files.join(root, layout.STAGING)
-        self._state_path = files.join(self.staging, "state.json")
+        self._state_path = files.join(self.staging, layout.INGEST_STATE)
         self._publishing = False
 
     def begin(self) -> bool:
@@ -49,6 +49,12 @@ class Output:
                 if marker is None or not staging.is_intact(self.staging, marker):
                     files.remove(staging.marker_path(self.staging, number))
         return True
+
+    def resume(self) -> bool:
+        """Takes over from another process that called `begin`. Returns False if all is done."""
+        state = files.read_json(self._state_path)
+        self._publishing = bool(state) and state["step"] == "publishing"
+        return state is not None
 
     def refuse(self) -> None:
         """Notes that we turned the corpus down, so that a mended one may take its place."""
@@ -80,7 +86,9 @@ class Output:
         splits = {
             split: publish.publish_split(self.root, self.staging, split, parts[split])
             | described[split]
-            for split in sorted(parts, key=lambda s: (order.index(s) if s in order else len(order), s))
+            for split in sorted(
+                parts, key=lambda s: (order.index(s) if s in order else len(order), s)
+            )
         }
         description = layout.new_description(
             made_by="ingest",
@@ -109,7 +117,15 @@ class Output:
         rates, channels = (sorted({n for p in parts for n in p[k]}) for k in ("rates", "channels"))
         longest = max(part["longest"] for part in parts)
         features = clip_features(self._plan.types, self._options.encoding, longest, channels)
-        return {"sample_rates": rates, "channels": channels, "features": features}
+        labels = layout.Labels()
+        for part in parts:
+            labels.merge(part["labels"])
+        return {
+            "labels": labels.to_json(),
+            "sample_rates": rates,
+            "channels": channels,
+            "features": features,
+        }
 
     def _judge(self, markers: list[dict[str, Any]], rejected: collections.Counter[str]) -> None:
         bad, good = rejected.total(), sum(marker["accepted"] for marker in markers)
@@ -132,7 +148,9 @@ class Output:
         )
 
     def _copy_rejects(self, markers: list[dict[str, Any]], file: IO[bytes]) -> None:
-        later = [staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m["rejected"]]
+        later = [
+            staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m["rejected"]
+        ]
         for path in [self._plan.rejects_path, *later]:
             with files.open_read(path) as part:
                 shutil.copyfileobj(part, file)
@@ -149,7 +167,9 @@ class Output:
             for name, value in self._options.content().items()
             if options and options.get(name, value) != value
         ]
-        how = f"with other options ({'; '.join(differences)})" if differences else "from other inputs"
+        how = (
+            f"with other options ({'; '.join(differences)})" if differences else "from other inputs"
+        )
         return DatasetError(
             f"{self.root} holds {what} made {how}. Choose another folder, or pass overwrite "
             "(--overwrite) to replace it."

@@ -15,20 +15,28 @@ import traceback
 from typing import Any
 
 
+def write_bundles(begin: Any, bundles: list[Any], job: Any) -> Any:
+    """Adds the steps that write each (number, fingerprint), and returns the numbers written."""
+    import apache_beam as beam
+
+    from tfx_audio.beam.bundle import write_bundle
+
+    # One branch for all splits: the Dask runner computes only a pipeline's last branch.
+    return (
+        begin
+        | "ListBundles" >> beam.Create([tuple(bundle) for bundle in bundles])
+        | "WriteBundle" >> beam.Map(write_bundle, job)
+    )
+
+
 def run_pipeline(request: dict[str, Any]) -> None:
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    from tfx_audio.beam.bundle import write_bundle
     from tfx_audio.beam.staging import Job
 
-    # One branch for all splits: the Dask runner computes only a pipeline's last branch.
     with beam.Pipeline(options=PipelineOptions(request["beam_args"])) as pipeline:
-        _ = (
-            pipeline
-            | "ListBundles" >> beam.Create([tuple(bundle) for bundle in request["bundles"]])
-            | "WriteBundle" >> beam.Map(write_bundle, Job(**request["job"]))
-        )
+        write_bundles(pipeline, request["bundles"], Job(**request["job"]))
 
 
 def _listen(requests: "queue.Queue[bytes]") -> None:

@@ -35,7 +35,9 @@ class Slot:
             path = os.path.join(folder, f"crash-{os.getpid()}")
             _crash_files[folder] = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
             faulthandler.enable(_crash_files[folder])
-        with open(os.path.join(folder, f"slot-{os.getpid()}-{threading.get_ident()}"), "w+b") as file:
+        with open(
+            os.path.join(folder, f"slot-{os.getpid()}-{threading.get_ident()}"), "w+b"
+        ) as file:
             file.write(bytes(_SLOT_BYTES))
             file.flush()
             self._map = mmap.mmap(file.fileno(), _SLOT_BYTES)

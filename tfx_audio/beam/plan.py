@@ -68,6 +68,10 @@ def planned(
     selections: Sequence[Selection], options: IngestOptions, hold_out: float | None
 ) -> Iterator[Plan]:
     """Yields a plan whose files last until the block ends."""
+    if options.payload_types:
+        from tfx_audio.decoding.calls.codecs import chosen_types
+
+        chosen_types(options.payload_types)
     with tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
         recipe = json.dumps([layout.FORMAT_VERSION, options.content(), hold_out], sort_keys=True)

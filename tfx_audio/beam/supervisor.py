@@ -162,7 +162,9 @@ class Supervisor:
                     for note in journal.read_notes(job.journal)
                     if note.key and note.pid == pid and thread in (None, note.thread)
                 ]
-                reason = f"it crashed the decoder ({fault}). Convert it to WAV or FLAC, or remove it."
+                reason = (
+                    f"it crashed the decoder ({fault}). Convert it to WAV or FLAC, or remove it."
+                )
                 return self._bar(job, suspects, reason, "crash")
             if pid != self._engine.process.pid and not _is_alive(pid):
                 raise self._failed(-signal.SIGKILL)

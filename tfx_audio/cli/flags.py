@@ -11,7 +11,9 @@ from tfx_audio.common.options import LAYOUTS, IngestOptions
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _pairs(key: Callable[[str], Any], value: Callable[[str], Any], example: str) -> Callable[[Any], Any]:
+def _pairs(
+    key: Callable[[str], Any], value: Callable[[str], Any], example: str
+) -> Callable[[Any], Any]:
     def parse(text: str) -> dict[Any, Any]:
         try:
             pairs = [item.split("=", 1) for item in text.split(",")]
@@ -35,14 +37,26 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "sample_rate": (_number_or_word, "HZ|native", "The stored sample rate."),
     "channels": (_number_or_word, "mono|keep|N", "Mix the channels, keep them, or pick one."),
     "encoding": (click.Choice(["pcm16", "float32"]), None, "How samples are stored."),
-    "splits": (_pairs(str, _number, "train=8,eval=2"), "NAME=WEIGHT,...", "Deal clips into splits."),
+    "splits": (
+        _pairs(str, _number, "train=8,eval=2"),
+        "NAME=WEIGHT,...",
+        "Deal clips into splits.",
+    ),
     "split_by": (str, "FEATURE", "Keep each value of this feature within one split."),
     "name_pattern": (str, "PATTERN", "Features from names: '{label}_{speaker}_{take}'."),
     "segment_seconds": (float, "S", "Cut recordings into records of this length."),
     "layout": (click.Choice(LAYOUTS), "NAME", f"What the corpus is: {', '.join(LAYOUTS)}."),
-    "columns": (_pairs(str, str, "audio=wav,text=words"), "ROLE=COLUMN,...", "Which column means what."),
+    "columns": (
+        _pairs(str, str, "audio=wav,text=words"),
+        "ROLE=COLUMN,...",
+        "Which column means what.",
+    ),
     "audio_root": (str, "FOLDER", "What a manifest's paths are relative to."),
-    "payload_types": (_pairs(int, str, "96=opus"), "TYPE=CODEC,...", "RTP types that no SDP explains."),
+    "payload_types": (
+        _pairs(int, str, "96=opus"),
+        "TYPE=CODEC,...",
+        "RTP types that no SDP explains.",
+    ),
     "join_calls": (bool, None, "Take a call's two directions as two channels."),
     "max_record_bytes": (str, "SIZE", "The most audio in one record."),
     "shard_bytes": (str, "SIZE", "The most bytes in one shard."),
@@ -63,9 +77,13 @@ def ingest_flags(*names: str) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for name in reversed(names or _FLAGS):
             kind, metavar, text = _FLAGS[name]
-            form: dict[str, Any] = {"is_flag": True} if kind is bool else {"type": kind, "show_default": True}
+            form: dict[str, Any] = (
+                {"is_flag": True} if kind is bool else {"type": kind, "show_default": True}
+            )
             flag = "--" + name.replace("_", "-")
-            command = click.option(flag, default=_DEFAULTS[name], metavar=metavar, help=text, **form)(command)
+            command = click.option(
+                flag, default=_DEFAULTS[name], metavar=metavar, help=text, **form
+            )(command)
         return command
 
     return decorate

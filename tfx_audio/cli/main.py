@@ -51,12 +51,24 @@ def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) 
 @ingest_flags()
 @click.option("--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps]")
 @click.option(
-    "--min-accuracy", type=click.FloatRange(0, 1), default=0.0, metavar="F", help="Push no model below this."
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="F",
+    help="Push no model below this.",
 )
 @json_flag
 @verbose_flag
 @_beam_args
-def run(source: str, out: str, epochs: int | None, min_accuracy: float, as_json: bool, verbose: bool, **options: Any) -> None:
+def run(
+    source: str,
+    out: str,
+    epochs: int | None,
+    min_accuracy: float,
+    as_json: bool,
+    verbose: bool,
+    **options: Any,
+) -> None:
     """Train a classifier with TFX, and push it to OUT/model.
 
     SOURCE is a labelled corpus or a dataset. Running again reuses the steps that have not changed.
@@ -65,7 +77,15 @@ def run(source: str, out: str, epochs: int | None, min_accuracy: float, as_json:
     from tfx_audio.cli import run as running
 
     _check_beam_args(options["beam_args"])
-    if not running.run(source, out, IngestOptions(**options), epochs=epochs, min_accuracy=min_accuracy, as_json=as_json, verbose=verbose):
+    if not running.run(
+        source,
+        out,
+        IngestOptions(**options),
+        epochs=epochs,
+        min_accuracy=min_accuracy,
+        as_json=as_json,
+        verbose=verbose,
+    ):
         sys.exit(NOT_BLESSED)
 
 
@@ -75,15 +95,78 @@ def run(source: str, out: str, epochs: int | None, min_accuracy: float, as_json:
 @ingest_flags("channels", "payload_types", "join_calls")
 @json_flag
 @verbose_flag
-def predict(model: str, files: tuple[str, ...], as_json: bool, verbose: bool, **options: Any) -> None:
+def predict(
+    model: str, files: tuple[str, ...], as_json: bool, verbose: bool, **options: Any
+) -> None:
     """Print the path, label and score of each recording.
 
     MODEL is the OUT of `run`, its model folder, or one version in that.
     """
     from tfx_audio.cli import predict as predicting
 
-    if not predicting.predict(model, files, IngestOptions(**options), as_json=as_json, verbose=verbose):
+    if not predicting.predict(
+        model, files, IngestOptions(**options), as_json=as_json, verbose=verbose
+    ):
         sys.exit(FAILED)
+
+
+@commands.command()
+@click.argument("dataset")
+@json_flag
+@click.option("--html", metavar="FILE", help="Also write a page with charts, and clips to hear.")
+@click.option("--csv", metavar="FILE", help="Also write each record's features as a table.")
+def inspect(dataset: str, as_json: bool, html: str | None, csv: str | None) -> None:
+    """Describe a dataset or an Examples artifact, and warn of what would spoil training."""
+    from tfx_audio.cli import report, survey, terminal
+
+    with terminal.session(verbose=False), survey.Survey(survey.Source(dataset)) as surveyed:
+        found = surveyed.to_json()
+        if html:
+            report.write_page(html, surveyed, found)
+        if csv:
+            # The mark at the start is what makes Excel read UTF-8.
+            with open(csv, "w", encoding="utf-8-sig", newline="") as file:
+                survey.write_csv(surveyed.source, file)
+    click.echo(json.dumps(found) if as_json else report.as_text(found))
+
+
+@commands.command()
+@click.argument("dataset")
+def verify(dataset: str) -> None:
+    """Check every checksum and the index, and name what is damaged or missing."""
+    from tfx_audio.cli import terminal
+    from tfx_audio.records.layout import Dataset
+    from tfx_audio.records.verify import problems
+
+    with terminal.session(verbose=False):
+        opened = Dataset.open(dataset)
+        found = list(problems(opened))
+    for problem in found:
+        click.echo(printable(problem))
+    if found:
+        _fail(f"{dataset} is damaged: {len(found):,} of its files failed.", FAILED)
+    records = sum(split["records"] for split in opened.splits.values())
+    click.echo(printable(f"{dataset} is whole: {records:,} records and their index pass."))
+
+
+@commands.command()
+@click.argument("dataset")
+@click.argument("out")
+@click.option("--format", "form", type=click.Choice(["array-record"]), required=True)
+@ingest_flags("overwrite")
+def export(dataset: str, out: str, form: str, overwrite: bool) -> None:
+    """Copy a dataset into files that Grain's ArrayRecordDataSource reads, and print their paths."""
+    from tfx_audio.cli import terminal
+    from tfx_audio.common import files
+    from tfx_audio.records.export import export_array_record
+    from tfx_audio.records.layout import Dataset
+
+    with terminal.session(verbose=False):
+        written = export_array_record(
+            Dataset.open(dataset), files.absolute(out), overwrite=overwrite
+        )
+    for paths in written.values():
+        click.echo("\n".join(map(printable, paths)))
 
 
 @commands.command()

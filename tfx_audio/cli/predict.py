@@ -65,13 +65,19 @@ def predict(
                     screen.result(json.dumps(result))
                 else:
                     name = "#".join(result[key] for key in ("path", "stream") if key in result)
-                    screen.result(f"{printable(name)}\t{printable(result['label'])}\t{result['score']:.3f}")
+                    screen.result(
+                        f"{printable(name)}\t{printable(result['label'])}\t{result['score']:.3f}"
+                    )
     return all_read
 
 
-def _results(model: Model, path: str, options: IngestOptions) -> Iterator[dict[str, Any] | DecodeError]:
+def _results(
+    model: Model, path: str, options: IngestOptions
+) -> Iterator[dict[str, Any] | DecodeError]:
     try:
-        with recordings_of(path, payload_types=options.payload_types, join_calls=options.join_calls) as found:
+        with recordings_of(
+            path, payload_types=options.payload_types, join_calls=options.join_calls
+        ) as found:
             for recording in found:
                 stream = {"stream": recording.name} if recording.name else {}
                 try:

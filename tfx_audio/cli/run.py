@@ -10,9 +10,15 @@ from typing import Any
 
 import click
 
-from tfx_audio.cli import terminal
+from tfx_audio.cli import report, survey, terminal
 from tfx_audio.common import files, progress
-from tfx_audio.common.errors import DatasetError, Error, MissingExtraError, OptionError, install_hint
+from tfx_audio.common.errors import (
+    DatasetError,
+    Error,
+    MissingExtraError,
+    OptionError,
+    install_hint,
+)
 from tfx_audio.common.heap import share_one_heap
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.values import MIB, printable
@@ -20,16 +26,25 @@ from tfx_audio.corpora.selection import Selection
 from tfx_audio.records.lock import locked
 from tfx_audio.records.summary import Summary
 
-LOG = "run.log"
+LOG, REPORT = "run.log", "report.html"
 
 
 def require_tfx() -> None:
     if importlib.util.find_spec("tfx") is None:
-        raise MissingExtraError(f"This command needs TFX, which is not installed. {install_hint('tfx')}")
+        raise MissingExtraError(
+            f"This command needs TFX, which is not installed. {install_hint('tfx')}"
+        )
 
 
 def run(
-    source: str, out: str, options: IngestOptions, *, epochs: int | None = None, min_accuracy: float = 0.0, as_json: bool = False, verbose: bool = False
+    source: str,
+    out: str,
+    options: IngestOptions,
+    *,
+    epochs: int | None = None,
+    min_accuracy: float = 0.0,
+    as_json: bool = False,
+    verbose: bool = False,
 ) -> bool:
     """Runs the pipeline and prints its result. Returns whether the model was blessed."""
     require_tfx()
@@ -47,23 +62,39 @@ def run(
         def on_step(step: running.Step) -> None:
             mebibytes = round(step.peak_bytes / MIB)
             steps.append(
-                {"name": step.name, "seconds": round(step.seconds, 1), "peak_mib": mebibytes, "cached": step.cached}
+                {
+                    "name": step.name,
+                    "seconds": round(step.seconds, 1),
+                    "peak_mib": mebibytes,
+                    "cached": step.cached,
+                }
             )
             figures = "cached" if step.cached else f"{step.seconds:6.1f} s {mebibytes:6,} MiB"
             screen.say(f"{step.name:17}{figures:>19}")
 
         try:
-            result = running.run(source, out, options, epochs=epochs, min_accuracy=min_accuracy, on_step=on_step)
+            result = running.run(
+                source, out, options, epochs=epochs, min_accuracy=min_accuracy, on_step=on_step
+            )
         except Error as error:
             if type(error) is Error and not verbose:
                 raise Error(f"{str(error).rstrip('.')}. {log} has the details.") from error
             raise
+        outcome = {
+            "anomalies": result.anomalies,
+            "evaluation": dataclasses.asdict(result.verdict),
+            "steps": steps,
+            "model": result.model,
+            "report": os.path.join(out, REPORT),
+        }
+        with survey.Survey(survey.Source(result.dataset.root)) as surveyed:
+            report.write_page(os.path.join(out, REPORT), surveyed, surveyed.to_json(), outcome)
     summary = Summary.of(result.dataset)
     if as_json:
-        outcome = {"anomalies": result.anomalies, "evaluation": dataclasses.asdict(result.verdict)}
-        click.echo(json.dumps(summary.to_dict() | outcome | {"steps": steps, "model": result.model}))
+        click.echo(json.dumps(summary.to_dict() | outcome))
     else:
-        click.echo("\n".join([str(summary), *map(printable, _outcome(result, min_accuracy))]))
+        lines = [*_outcome(result, min_accuracy), f"The report is {outcome['report']}"]
+        click.echo("\n".join([str(summary), *map(printable, lines)]))
     return result.verdict.blessed
 
 
@@ -75,7 +106,9 @@ def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
     yield f"Accuracy {verdict.accuracy:.1%} on {verdict.records:,} evaluation records{against}"
     for column, found in verdict.slices.items():
         weakest = sorted(found, key=lambda name: found[name]["accuracy"])[:3]
-        yield f"  weakest by {column}: " + ", ".join(f"{name} {found[name]['accuracy']:.1%}" for name in weakest)
+        yield f"  weakest by {column}: " + ", ".join(
+            f"{name} {found[name]['accuracy']:.1%}" for name in weakest
+        )
     if verdict.blessed:
         yield f"Pushed the model to {result.model}"
     elif verdict.accuracy < min_accuracy:
@@ -90,7 +123,9 @@ def _check_out(out: str, overwrite: bool) -> None:
             f"{out} is a URL, and `run` keeps its metadata in SQLite. Choose a local folder."
         )
     if re.search(r"[*?[]", out):
-        raise OptionError(f"{out} has one of * ? [ in it, which TFX takes for a glob. Choose another folder.")
+        raise OptionError(
+            f"{out} has one of * ? [ in it, which TFX takes for a glob. Choose another folder."
+        )
     held = [name for name in files.children(out) if not name.startswith(".")]
     if held and LOG not in held and not overwrite:
         raise DatasetError(

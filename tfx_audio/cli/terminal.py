@@ -23,7 +23,9 @@ class Terminal:
 
     def __init__(self, file: IO[str], results: IO[str]) -> None:
         self._results = results
-        self._console = Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = Console(
+            file=file, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
         self.bar = bars.Progress(
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}"),

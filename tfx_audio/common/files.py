@@ -53,12 +53,15 @@ def _remote(path: str) -> Any:
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    FileSystems.set_options(PipelineOptions(_beam_args))
     if path.startswith("s3://"):
         try:
             import boto3  # noqa: F401
         except ModuleNotFoundError:
             raise MissingExtraError(f"{path}: S3 needs boto3. {install_hint('s3')}") from None
+        from tfx_audio.common.s3 import S3FileSystem
+
+        return S3FileSystem(tuple(_beam_args))
+    FileSystems.set_options(PipelineOptions(_beam_args))
     try:
         return FileSystems.get_filesystem(path)
     except ValueError:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 Listener = Callable[[str, float, float | None], None]
 
-_listener: contextvars.ContextVar[Listener | None] = contextvars.ContextVar("listener", default=None)
+_listener: contextvars.ContextVar[Listener | None] = contextvars.ContextVar(
+    "listener", default=None
+)
 
 
 def report(activity: str, done: float, total: float | None = None) -> None:

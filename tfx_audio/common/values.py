@@ -20,7 +20,9 @@ def parse_size(name: str, value: int | str, *, least: int = KIB) -> int:
     """Returns the bytes in a number or in a text such as "256MiB"."""
     found = _SIZE.fullmatch(str(value).strip().lower())
     if not found:
-        raise OptionError(f"{name} is {value!r}; give a number of bytes or a size such as '256MiB'.")
+        raise OptionError(
+            f"{name} is {value!r}; give a number of bytes or a size such as '256MiB'."
+        )
     size = int(float(found[1]) * _UNITS[found[2] or ""])
     if size < least:
         raise OptionError(

@@ -11,4 +11,10 @@ from tfx_audio.components.schema_gen import AudioSchemaGen  # noqa: E402
 from tfx_audio.components.statistics_gen import AudioStatisticsGen  # noqa: E402
 from tfx_audio.components.transform import AudioTransform  # noqa: E402
 
-__all__ = ["AudioEvaluator", "AudioExampleGen", "AudioSchemaGen", "AudioStatisticsGen", "AudioTransform"]
+__all__ = [
+    "AudioEvaluator",
+    "AudioExampleGen",
+    "AudioSchemaGen",
+    "AudioStatisticsGen",
+    "AudioTransform",
+]

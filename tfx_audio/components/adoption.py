@@ -31,22 +31,30 @@ def adopt(dataset: layout.Dataset, out: str, options: IngestOptions, hold_out: f
     elif hold_out and not evaluation:
         dealt = training
     described = _deal(dataset, dealt, out, options, hold_out) if dealt else {}
-    renamed = {evaluation: splits.EVAL} | dict.fromkeys(training if len(training) == 1 else (), splits.TRAIN)
+    renamed = {evaluation: splits.EVAL} | dict.fromkeys(
+        training if len(training) == 1 else (), splits.TRAIN
+    )
     for name in dataset.splits:
         if name not in dealt:
             target = renamed.get(name, name)
             if target in described:
-                raise OptionError(f"{dataset.root} has a split {target!r} already. Name the new one otherwise.")
+                raise OptionError(
+                    f"{dataset.root} has a split {target!r} already. Name the new one otherwise."
+                )
             described[target] = _link(dataset, name, out, target)
     if files.stat(files.join(dataset.root, layout.REJECTS)):
         os.symlink(files.join(dataset.root, layout.REJECTS), files.join(out, layout.REJECTS))
-    files.write_json(files.join(out, layout.DESCRIPTION), dataset.description | {"splits": described})
+    files.write_json(
+        files.join(out, layout.DESCRIPTION), dataset.description | {"splits": described}
+    )
 
 
 def _link(dataset: layout.Dataset, split: str, out: str, target: str) -> dict[str, Any]:
     dataset.check_shards(split)
     folder = layout.split_folder(out, target)
-    links = {files.join(folder, os.path.basename(path)): path for path in dataset.shard_paths(split)}
+    links = {
+        files.join(folder, os.path.basename(path)): path for path in dataset.shard_paths(split)
+    }
     links[layout.index_path(out, target)] = layout.index_path(dataset.root, split)
     for link, original in links.items():
         os.makedirs(os.path.dirname(link), exist_ok=True)
@@ -63,9 +71,26 @@ def _deal(
         "already (ingest --splits train=9,eval=1) is used where it lies.",
         dataset.root,
     )
-    choose = splits.HashSplitter(options.splits) if options.splits else splits.HashSplitter.holding_out(hold_out)
-    first = dataset.split(names[0])
-    by = options.split_by or next((name for name in ("source", "id") if name in first["features"]), None)
+    choose = (
+        splits.HashSplitter(options.splits)
+        if options.splits
+        else splits.HashSplitter.holding_out(hold_out)
+    )
+    first, labels = dict(dataset.split(names[0])), layout.Labels()
+    for other in map(dataset.split, names):
+        if other["features"].keys() != first["features"].keys():
+            raise OptionError(
+                f"The splits {names} of {dataset.root} differ in their features, so cannot be mixed."
+            )
+        labels.merge(other["labels"])
+        first["features"] = {
+            k: layout.widen(v, other["features"][k]) for k, v in first["features"].items()
+        }
+        first["sample_rates"] = sorted({*first["sample_rates"], *other["sample_rates"]})
+    first["labels"] = labels.to_json()
+    by = options.split_by or next(
+        (name for name in ("source", "id") if name in first["features"]), None
+    )
     if by and by not in first["features"]:
         raise OptionError(f"split_by is {by!r}; choose from {', '.join(first['features'])}.")
     staging = files.join(out, layout.STAGING)
@@ -76,10 +101,17 @@ def _deal(
                 split = choose(str(rows.decode(record, [by])[by] if by else number))
                 if split not in writers:
                     writers[split] = stack.enter_context(
-                        ShardWriter(staging, split, 0, shard_bytes=options.shard_limit, compression=None)
+                        ShardWriter(
+                            staging, split, 0, shard_bytes=options.shard_limit, compression=None
+                        )
                     )
-                writers[split].add([record], frames=int(entry["frames"]), seconds=float(entry["seconds"]))
+                writers[split].add(
+                    [record], frames=int(entry["frames"]), seconds=float(entry["seconds"])
+                )
         parts = {split: writers[split].finish() for split in sorted(writers, reverse=True)}
-    described = {split: first | publish.publish_split(out, staging, split, [part]) for split, part in parts.items()}
+    described = {
+        split: first | publish.publish_split(out, staging, split, [part])
+        for split, part in parts.items()
+    }
     files.remove(staging)
     return described

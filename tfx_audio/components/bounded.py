@@ -35,7 +35,10 @@ class BoundedExecutor(stock.BeamExecutor):
     workers = 1
 
     def Do(  # noqa: N802
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         if not all(map(_is_tfrecord_of_examples, input_dict["examples"])):
             _logger.warning("The examples are not TFRecords of tf.Example; memory is not bounded.")
@@ -50,7 +53,10 @@ class BoundedExecutor(stock.BeamExecutor):
             release_free_memory()
 
     def run_bounded(
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         raise NotImplementedError
 

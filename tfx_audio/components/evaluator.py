@@ -24,7 +24,10 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
     """The stock executor, on bounded batches that hold the audio once."""
 
     def run_bounded(
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         budget = reading.Budget(self.memory, _GROWTH)
 
@@ -32,8 +35,12 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
             shards = reading.shards_in(pattern)
             # With a schema, TFMA makes a tensor of every feature that it lists.
             bulky = Slimmer.for_shards(shards).opaque if schema is None else frozenset()
-            read = functools.partial(_read, schema=schema, budget=budget, bulky=bulky, raw_column=raw_column)
-            return stock.ExampleTFXIO(lambda _: reading.ReadShards(shards, read), schema, raw_column)
+            read = functools.partial(
+                _read, schema=schema, budget=budget, bulky=bulky, raw_column=raw_column
+            )
+            return stock.ExampleTFXIO(
+                lambda _: reading.ReadShards(shards, read), schema, raw_column
+            )
 
         stock.run_evaluator(self, reader, input_dict, output_dict, exec_properties)
 
@@ -73,13 +80,20 @@ class AudioEvaluator(tfx.components.Evaluator):
         **stock_arguments: Any,
     ) -> None:
         super().__init__(
-            examples, model, baseline_model, eval_config=eval_config or self.config(), **stock_arguments
+            examples,
+            model,
+            baseline_model,
+            eval_config=eval_config or self.config(),
+            **stock_arguments,
         )
         bounded.add_budget(self, memory, workers)
 
     @staticmethod
     def config(
-        *, min_accuracy: float = 0.0, max_drop: float = 0.01, slices: Sequence[str] = ("label", "speaker")
+        *,
+        min_accuracy: float = 0.0,
+        max_drop: float = 0.01,
+        slices: Sequence[str] = ("label", "speaker"),
     ) -> Any:
         """Returns an EvalConfig for a model that `tfx_audio.training` exported.
 
@@ -100,15 +114,22 @@ class AudioEvaluator(tfx.components.Evaluator):
             tfma.MetricConfig(
                 class_name="SparseCategoricalAccuracy",
                 per_slice_thresholds=[
-                    tfma.PerSliceMetricThreshold(slicing_specs=[tfma.SlicingSpec()], threshold=threshold)
+                    tfma.PerSliceMetricThreshold(
+                        slicing_specs=[tfma.SlicingSpec()], threshold=threshold
+                    )
                 ],
             ),
         ]
         model = tfma.ModelSpec(
-            signature_name="probabilities", preprocessing_function_names=["label_ids"], label_key="label_id"
+            signature_name="probabilities",
+            preprocessing_function_names=["label_ids"],
+            label_key="label_id",
         )
         return tfma.EvalConfig(
             model_specs=[model],
-            slicing_specs=[tfma.SlicingSpec(), *(tfma.SlicingSpec(feature_keys=[s]) for s in slices)],
+            slicing_specs=[
+                tfma.SlicingSpec(),
+                *(tfma.SlicingSpec(feature_keys=[s]) for s in slices),
+            ],
             metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
         )

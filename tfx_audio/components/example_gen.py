@@ -15,8 +15,8 @@ from tfx_audio.common import files
 from tfx_audio.common.errors import OptionError
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.components import request, stock
-from tfx_audio.components.driver import Driver
 from tfx_audio.components.adoption import adopt
+from tfx_audio.components.driver import Driver
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.summary import Summary
 
@@ -27,7 +27,10 @@ class Executor(stock.BeamExecutor):
     """Ingests into the Examples artifact, which is then a dataset like any other."""
 
     def Do(  # noqa: N802
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         examples = artifact_utils.get_single_instance(output_dict["examples"])
         asked = request.Request.of(exec_properties, self.beam_args)
@@ -37,7 +40,9 @@ class Executor(stock.BeamExecutor):
         else:
             ingest.run(asked.selections, out, asked.options, asked.hold_out)
         summary = Summary.of(Dataset.open(out))
-        _logger.log(logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary)
+        _logger.log(
+            logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary
+        )
         examples.split_names = artifact_utils.encode_split_names(list(summary.splits))
         examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_TF_EXAMPLE)
 
@@ -78,7 +83,9 @@ class AudioExampleGen(component.FileBasedExampleGen):
             input_base=os.fspath(input_base) if isinstance(input_base, os.PathLike) else input_base,
             input_config=input_config,
             output_config=example_gen_pb2.Output() if output_config is None else output_config,
-            custom_config=request.pack(IngestOptions(**options), eval_fraction, output_config is None),
+            custom_config=request.pack(
+                IngestOptions(**options), eval_fraction, output_config is None
+            ),
             range_config=range_config,
         )
 

@@ -25,7 +25,10 @@ def budget_for(
     """
     extremes: list[bytes] = []
     for record in reading.sample(shards, _SAMPLED):
-        extremes = [min(*extremes, record, record, key=len), max(*extremes, record, record, key=len)]
+        extremes = [
+            min(*extremes, record, record, key=len),
+            max(*extremes, record, record, key=len),
+        ]
     if not extremes:
         return reading.Budget(memory)
 

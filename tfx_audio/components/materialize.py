@@ -129,7 +129,12 @@ class _Report:
         raw = pipeline | "ReadRaw" >> reading.ReadShards(self._shards, read)
         for name, batches, options, label in (
             ("Raw", raw, self._before_options, labels.PRE_TRANSFORM_OUTPUT_STATS_PATH_LABEL),
-            ("Transformed", transformed, self._after_options, labels.POST_TRANSFORM_OUTPUT_STATS_PATH_LABEL),
+            (
+                "Transformed",
+                transformed,
+                self._after_options,
+                labels.POST_TRANSFORM_OUTPUT_STATS_PATH_LABEL,
+            ),
         ):
             path = files.join(self._outputs[label], statistics.STATISTICS_FILE)
             _ = (
@@ -145,9 +150,21 @@ class _Report:
         schema = self._after_options.schema or self._schema
         anomalies = tfdv.validate_statistics(described, _without(schema, self.after.dropped))
         for label, name, content in (
-            (labels.PRE_TRANSFORM_OUTPUT_SCHEMA_PATH_LABEL, "schema.pbtxt", text_format.MessageToBytes(raw_schema)),
-            (labels.POST_TRANSFORM_OUTPUT_SCHEMA_PATH_LABEL, "schema.pbtxt", text_format.MessageToBytes(schema)),
-            (labels.POST_TRANSFORM_OUTPUT_ANOMALIES_PATH_LABEL, "SchemaDiff.pb", anomalies.SerializeToString()),
+            (
+                labels.PRE_TRANSFORM_OUTPUT_SCHEMA_PATH_LABEL,
+                "schema.pbtxt",
+                text_format.MessageToBytes(raw_schema),
+            ),
+            (
+                labels.POST_TRANSFORM_OUTPUT_SCHEMA_PATH_LABEL,
+                "schema.pbtxt",
+                text_format.MessageToBytes(schema),
+            ),
+            (
+                labels.POST_TRANSFORM_OUTPUT_ANOMALIES_PATH_LABEL,
+                "SchemaDiff.pb",
+                anomalies.SerializeToString(),
+            ),
         ):
             with files.create(files.join(files.absolute(self._outputs[label]), name)) as file:
                 file.write(content)

@@ -7,11 +7,11 @@ from tfx import v1 as tfx
 
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.version import __version__
+from tfx_audio.components.evaluator import AudioEvaluator
 from tfx_audio.components.example_gen import AudioExampleGen
+from tfx_audio.components.schema_gen import AudioSchemaGen
 from tfx_audio.components.statistics_gen import AudioStatisticsGen
 from tfx_audio.components.transform import AudioTransform
-from tfx_audio.components.evaluator import AudioEvaluator
-from tfx_audio.components.schema_gen import AudioSchemaGen
 from tfx_audio.components.verdict import LastBlessedRival
 
 NAME = "tfx_audio"
@@ -25,13 +25,21 @@ def example_gen(source: str, options: IngestOptions) -> Any:
 
 
 def later_steps(
-    examples: Any, out: str, options: IngestOptions, *, sample_rate: int, epochs: int | None, min_accuracy: float
+    examples: Any,
+    out: str,
+    options: IngestOptions,
+    *,
+    sample_rate: int,
+    epochs: int | None,
+    min_accuracy: float,
 ) -> list[Any]:
     """Returns the components that follow ExampleGen."""
     budget: dict[str, Any] = {"memory": options.memory_limit, "workers": options.workers}
     statistics = AudioStatisticsGen(examples, **budget).with_id("StatisticsGen")
     schema = AudioSchemaGen(statistics.outputs["statistics"]).with_id("SchemaGen")
-    validator = tfx.components.ExampleValidator(statistics.outputs["statistics"], schema.outputs["schema"])
+    validator = tfx.components.ExampleValidator(
+        statistics.outputs["statistics"], schema.outputs["schema"]
+    )
     transform = AudioTransform(
         examples,
         schema.outputs["schema"],
@@ -44,7 +52,11 @@ def later_steps(
         examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn="tfx_audio.training.run_fn",
-        custom_config={"epochs": epochs, "memory": options.memory_limit, "tfx_audio_version": __version__},
+        custom_config={
+            "epochs": epochs,
+            "memory": options.memory_limit,
+            "tfx_audio_version": __version__,
+        },
     )
     artifacts = tfx.types.standard_artifacts
     resolver = tfx.dsl.Resolver(

@@ -20,7 +20,11 @@ STOCK_EVAL_FRACTION = 1 / 3
 
 def pack(options: IngestOptions, eval_fraction: float, own_splits: bool) -> Any:
     """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order."""
-    settings = {"options": options.to_json(), "eval_fraction": eval_fraction, "own_splits": own_splits}
+    settings = {
+        "options": options.to_json(),
+        "eval_fraction": eval_fraction,
+        "own_splits": own_splits,
+    }
     config = example_gen_pb2.CustomConfig()
     config.custom_config.Pack(wrappers_pb2.StringValue(value=json.dumps(settings)))
     return config
@@ -39,7 +43,9 @@ class Request:
     @classmethod
     def of(cls, properties: Mapping[str, Any], beam_args: Sequence[str] = ()) -> "Request":
         packed = wrappers_pb2.StringValue(value="{}")
-        parsed(properties, "custom_config", example_gen_pb2.CustomConfig()).custom_config.Unpack(packed)
+        parsed(properties, "custom_config", example_gen_pb2.CustomConfig()).custom_config.Unpack(
+            packed
+        )
         settings = json.loads(packed.value)
         options = settings.get("options", {})
         options["beam_args"] = [*beam_args, *options.get("beam_args", ())]
@@ -70,7 +76,9 @@ class Request:
         """Returns the input, if it is a dataset already."""
         found = [s.path for s in self.selections if not s.pattern and layout.is_dataset(s.path)]
         if found and len(self.selections) > 1:
-            raise OptionError(f"{found[0]} is a dataset, with splits of its own. Give it as the only input.")
+            raise OptionError(
+                f"{found[0]} is a dataset, with splits of its own. Give it as the only input."
+            )
         return layout.Dataset.open(found[0]) if found else None
 
 

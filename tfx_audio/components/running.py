@@ -19,8 +19,8 @@ from tfx_audio.common.heap import PeakMemory, release_free_memory
 from tfx_audio.common.model_card import latest_version
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.components import pipeline, stock
-from tfx_audio.records.layout import Dataset, split_folder
 from tfx_audio.components.verdict import Verdict
+from tfx_audio.records.layout import Dataset, split_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,13 @@ class Result:
 
 
 def run(
-    source: str, out: str, options: IngestOptions, *, epochs: int | None, min_accuracy: float, on_step: Callable[[Step], None]
+    source: str,
+    out: str,
+    options: IngestOptions,
+    *,
+    epochs: int | None,
+    min_accuracy: float,
+    on_step: Callable[[Step], None],
 ) -> Result:
     runner = _Runner(out, options, on_step)
     # The later steps depend on what the corpus turns out to hold.
@@ -53,10 +59,17 @@ def run(
     dataset = Dataset.open(runner.steps["ExampleGen"].outputs["examples"].uri)
     first = pipeline.example_gen(source, options)
     later = pipeline.later_steps(
-        first.outputs["examples"], out, options, sample_rate=_check(dataset, source, options), epochs=epochs, min_accuracy=min_accuracy
+        first.outputs["examples"],
+        out,
+        options,
+        sample_rate=_check(dataset, source, options),
+        epochs=epochs,
+        min_accuracy=min_accuracy,
     )
     runner.run_all([first, *later])
-    uris = {key: output.uri for step in runner.steps.values() for key, output in step.outputs.items()}
+    uris = {
+        key: output.uri for step in runner.steps.values() for key, output in step.outputs.items()
+    }
     model = runner.steps["Trainer"].outputs["model"].uri
     verdict = Verdict.read(uris["evaluation"], model)
     return Result(dataset, list(_anomalies(uris["anomalies"], dataset)), verdict, runner.pushed())
@@ -82,7 +95,9 @@ def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
             f"{source} has no labels. Put clips in a folder for each label, or name them with "
             "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
         )
-    rates = sorted({rate for name in ("train", "eval") for rate in dataset.split(name)["sample_rates"]})
+    rates = sorted(
+        {rate for name in ("train", "eval") for rate in dataset.split(name)["sample_rates"]}
+    )
     rates = rates or [options.rate or 16_000]
     if len(rates) > 1:
         raise CorpusError(
@@ -106,7 +121,10 @@ class _Runner:
             if name not in self.steps:
                 self._run_step(name, compiled)
                 # The cache vouches for the Pusher's artifact, not for the folder it pushed to.
-                if name == "Pusher" and self.pushed() not in (None, latest_version(pipeline.model_folder(self._out))):
+                if name == "Pusher" and self.pushed() not in (
+                    None,
+                    latest_version(pipeline.model_folder(self._out)),
+                ):
                     stock.disable_cache(compiled)
                     self._run_step(name, compiled)
                 self._on_step(self.steps[name])
@@ -147,6 +165,8 @@ def _plain_failure(name: str) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     """Digs the cause out of the tracebacks that Beam and TensorFlow put in their messages."""
     text = str(error).strip() or type(error).__name__
-    found = re.findall(r"assertion failed: \[(.*?)\]", text) or re.findall(r"(?m)^[\w.]+Error: (.*)", text)
+    found = re.findall(r"assertion failed: \[(.*?)\]", text) or re.findall(
+        r"(?m)^[\w.]+Error: (.*)", text
+    )
     line = found[-1] if found else text.splitlines()[0]
     return line.partition(" [while running")[0][:500]

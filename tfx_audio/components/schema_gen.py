@@ -25,7 +25,10 @@ _RANGES: dict[str, Callable[[float, float], tuple[float, float]]] = {
 
 class Executor(executor.Executor):
     def Do(  # noqa: N802
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         super().Do(input_dict, output_dict, exec_properties)
         path = io_utils.get_only_uri_in_dir(artifact_utils.get_single_uri(output_dict["schema"]))
@@ -34,7 +37,9 @@ class Executor(executor.Executor):
         seen = _extremes(input_dict["statistics"], excluded)
         for feature in schema.feature:
             if feature.name in seen:
-                least, most = _RANGES[feature.name](min(seen[feature.name]), max(seen[feature.name]))
+                least, most = _RANGES[feature.name](
+                    min(seen[feature.name]), max(seen[feature.name])
+                )
                 if feature.type == schema_pb2.INT:
                     feature.int_domain.min, feature.int_domain.max = int(least), int(most)
                 else:
@@ -45,7 +50,9 @@ class Executor(executor.Executor):
 def _extremes(statistics: list[Any], excluded: list[str]) -> dict[str, list[float]]:
     seen: dict[str, list[float]] = {}
     for split in set(artifact_utils.decode_split_names(statistics[0].split_names)) - set(excluded):
-        for feature in read_statistics(artifact_utils.get_split_uri(statistics, split)).datasets[0].features:
+        for feature in (
+            read_statistics(artifact_utils.get_split_uri(statistics, split)).datasets[0].features
+        ):
             name = ".".join(feature.path.step)
             if name in _RANGES and feature.HasField("num_stats"):
                 seen.setdefault(name, []).extend([feature.num_stats.min, feature.num_stats.max])

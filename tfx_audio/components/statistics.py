@@ -17,7 +17,7 @@ STATISTICS_FILE = "FeatureStats.pb"
 
 # Nearly every record has its own value. SchemaGen would make a small corpus's values a domain,
 # and ExampleValidator would then flag each new record.
-_IDENTIFIERS = ("id", "source", "digest", "text")
+_IDENTIFIERS = ("id", "source", "digest", "text", "ssrc")
 _LONGEST_TEXT = 16_384
 _WIDEST_NUMBERS = 1024
 
@@ -62,7 +62,8 @@ class Slimmer:
                 del columns[name]
             elif name in self.opaque and not pa.types.is_null(column.type):
                 columns[name] = _lengths(column)
-        return pa.RecordBatch.from_pydict(columns)
+        # Copied: the columns of a decoded batch share one owner, so any of them holds the audio.
+        return pa.RecordBatch.from_pydict({n: pa.concat_arrays([c]) for n, c in columns.items()})
 
     def read(self, shard: str, *, schema: Any, budget: reading.Budget) -> Iterator[pa.RecordBatch]:
         return map(self, reading.read_batches(shard, schema, budget))

@@ -17,7 +17,10 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
     """The stock executor, reading slim batches."""
 
     def run_bounded(
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         slimmers = {}
 

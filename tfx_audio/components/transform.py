@@ -20,7 +20,10 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
     """The stock analysis on bounded batches, then a second pass that applies its graph."""
 
     def run_bounded(
-        self, input_dict: dict[str, Any], output_dict: dict[str, Any], exec_properties: dict[str, Any]
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
     ) -> None:
         suffix = ".tfrecord.gz" if exec_properties.get("compression") else ".tfrecord"
         process = functools.partial(self._process, suffix)
@@ -41,7 +44,11 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
 
         progress.report("Analysing", 0)
         stock.analyze(
-            {**inputs, labels.DISABLE_STATISTICS_LABEL: True, labels.STATS_OPTIONS_UPDATER_FN: None},
+            {
+                **inputs,
+                labels.DISABLE_STATISTICS_LABEL: True,
+                labels.STATS_OPTIONS_UPDATER_FN: None,
+            },
             {**outputs, labels.TRANSFORM_MATERIALIZE_OUTPUT_PATHS_LABEL: []},
             reader,
         )

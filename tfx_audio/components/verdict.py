@@ -36,7 +36,10 @@ class Verdict:
         overall: dict[tuple[str, str], float] = {}
         for result in tfma.load_metrics(evaluation):
             figures = {
-                ("model" if m.key.model_name in _CANDIDATE else "baseline", m.key.name): m.value.double_value.value
+                (
+                    "model" if m.key.model_name in _CANDIDATE else "baseline",
+                    m.key.name,
+                ): m.value.double_value.value
                 for m in result.metric_keys_and_values
                 if not m.key.is_diff
             }
@@ -54,7 +57,9 @@ class Verdict:
             accuracy=overall["model", ACCURACY],
             records=int(overall["model", "example_count"]),
             baseline_accuracy=overall.get(("baseline", ACCURACY)),
-            slices={column: dict(sorted(found.items())) for column, found in sorted(slices.items())},
+            slices={
+                column: dict(sorted(found.items())) for column, found in sorted(slices.items())
+            },
             confusion=_confusion(evaluation, _card(model)["labels"]),
         )
 
@@ -66,7 +71,11 @@ def _card(model: str) -> dict[str, Any]:
 def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]:
     names = dict(enumerate(labels))
     return [
-        (names.get(entry.actual_class_id, "(unseen)"), names[entry.predicted_class_id], round(entry.num_weighted_examples))
+        (
+            names.get(entry.actual_class_id, "(unseen)"),
+            names[entry.predicted_class_id],
+            round(entry.num_weighted_examples),
+        )
         for result in tfma.load_plots(evaluation)
         if not result.slice_key.single_slice_keys
         for plot in result.plot_keys_and_values

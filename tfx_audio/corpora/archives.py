@@ -138,7 +138,9 @@ def _zip_members(file: IO[bytes], archive: Place) -> Iterator[Member]:
             name = raw_name.decode("cp437")
         if not name.endswith(("/", "\\")):
             detail = [method, packed, crc, flags]
-            yield Member(name, archive._replace(size=length, kind=ZIP, offset=offset, detail=detail))
+            yield Member(
+                name, archive._replace(size=length, kind=ZIP, offset=offset, detail=detail)
+            )
 
 
 def _zip_directory(file: IO[bytes]) -> tuple[int, int]:

@@ -12,7 +12,9 @@ TEXT_FEATURES = ("label", "text", "speaker")
 MAX_FEATURES = 1000
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
-_DECIMAL = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII)
+_DECIMAL = re.compile(
+    r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII
+)
 _ORDER = ("int64", "float", "string")
 
 Cell = tuple[str, int | float | None]
@@ -63,7 +65,9 @@ class Columns:
             self._filled[name] = self._filled.get(name, 0) + 1
             if known != "string":
                 number = as_number(value)
-                found = "string" if number is None else "int64" if isinstance(number, int) else "float"
+                found = (
+                    "string" if number is None else "int64" if isinstance(number, int) else "float"
+                )
                 self._types[name] = max(known, found, key=_ORDER.index)
         if len(self._types) > MAX_FEATURES:
             raise CorpusError(

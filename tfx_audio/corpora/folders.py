@@ -22,11 +22,11 @@ def read(inventory: Inventory) -> Iterator[Reference | Reject]:
     skip, has_splits = shape(inventory)
     has_labels = any(
         name.lower() not in AUDIO_FOLDERS
-        for file in inventory.files(AUDIO)
+        for file in inventory.of_kind(AUDIO)
         for name in inventory.folders(file.name)[skip + has_splits :]
     )
     has_sidecars = inventory.count(TEXT) > 0
-    for file in inventory.files(AUDIO):
+    for file in inventory.of_kind(AUDIO):
         folders = inventory.folders(file.name)[skip:]
         split = folders.pop(0) if has_splits and folders else None
         labels = [name for name in folders if name.lower() not in AUDIO_FOLDERS] or folders
@@ -48,7 +48,7 @@ def shape(inventory: Inventory) -> tuple[int, bool]:
     while True:
         seen: set[str] = set()
         all_go_deeper = True
-        for file in inventory.files(AUDIO):
+        for file in inventory.of_kind(AUDIO):
             folders = inventory.folders(file.name)[skip:]
             all_go_deeper &= len(folders) > 1
             seen.update(folders[:1])

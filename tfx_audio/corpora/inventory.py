@@ -9,10 +9,10 @@ import unicodedata
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from tfx_audio.common import files
+from tfx_audio.common import files, scratch
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.common.values import MIB
-from tfx_audio.corpora import archives, names, scratch
+from tfx_audio.corpora import archives, names, texts
 from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.references import Place
 from tfx_audio.corpora.selection import Selection, is_clutter
@@ -42,14 +42,17 @@ class Inventory:
     Attributes:
         root: The folder that names are relative to.
         single: The file selected, if the selection is one file and not an archive.
+        is_complete: Whether every file under `root` that could matter has been listed.
     """
 
     def __init__(self, selection: Selection) -> None:
         selection.check_exists()
         self.selection = selection
         self.single: File | None = None
+        self.has_unnamed_captures = False
         self._db = scratch.database(
-            "CREATE TABLE files (name TEXT, key TEXT, stem TEXT, base TEXT, kind TEXT, file BLOB)"
+            "CREATE TABLE files (name TEXT, key TEXT, stem TEXT, base TEXT, kind TEXT, file BLOB);"
+            "CREATE TABLE listed (name TEXT)"
         )
         self._opener = Opener()
         # Going back to a compressed tar for each transcript would decompress it each time.
@@ -59,6 +62,7 @@ class Inventory:
 
         one = files.stat(selection.path)
         self.root = selection.path.rpartition("/")[0] if one else selection.path
+        self.is_complete = not selection.pattern and (one is None or archives.is_archive(one.name))
         if one is None:
             for entry in selection.entries():
                 place = Place(files.join(self.root, entry.name), entry.size, entry.stamp)
@@ -77,7 +81,7 @@ class Inventory:
         self._opener.close()
         self._copies.close()
 
-    def files(self, kind: str) -> Iterator[File]:
+    def of_kind(self, kind: str) -> Iterator[File]:
         """Yields the files of a kind, sorted by name."""
         return self._select("kind = ? ORDER BY name, rowid", kind)
 
@@ -97,8 +101,33 @@ class Inventory:
         found = list(self._select("key = ?", _key(name)))
         return next((f for f in found if f.name == name), found[0] if len(found) == 1 else None)
 
+    def sibling(self, file: File, base: str) -> File | None:
+        """Finds a file beside another, whether or not it was selected."""
+        name = names.folder(file.name) + base
+        if (found := self.find(name)) or self.is_complete:
+            return found
+        entry = files.stat(files.join(self.root, name))
+        return entry and File(name, Place(entry.name, entry.size, entry.stamp))
+
+    def mark_listed(self, name: str) -> None:
+        self._db.execute("INSERT INTO listed VALUES (?)", [name])
+
+    def unlisted(self) -> Iterator[str]:
+        """Yields the audio that has not been marked."""
+        query = "SELECT name FROM files WHERE kind = ? EXCEPT SELECT name FROM listed ORDER BY 1"
+        return (name for (name,) in self._db.execute(query, [AUDIO]))
+
+    def pairs(self, file: File) -> Iterator[tuple[str, str]]:
+        """Yields the first word and the rest of each line, as Kaldi and LibriSpeech write them."""
+        with self.open(file) as opened:
+            for line in texts.lines(opened, file.name, texts.encoding_of(opened)):
+                if words := line.split(maxsplit=1):
+                    yield words[0], "".join(words[1:]).strip()
+
     def count(self, kind: str) -> int:
-        return int(self._db.execute("SELECT count(*) FROM files WHERE kind = ?", [kind]).fetchone()[0])
+        return int(
+            self._db.execute("SELECT count(*) FROM files WHERE kind = ?", [kind]).fetchone()[0]
+        )
 
     def folders(self, name: str) -> list[str]:
         """Returns the folders above a file, without the archives among them."""
@@ -112,11 +141,18 @@ class Inventory:
         if file.copy >= 0:
             self._copies.flush()
             descriptor = self._copies.fileno()
-            window = Window(lambda at, size: os.pread(descriptor, size, at), file.copy, file.place.size)
+            window = Window(
+                lambda at, size: os.pread(descriptor, size, at), file.copy, file.place.size
+            )
             yield io.BufferedReader(window)
-        else:
+        elif file.place.size <= MIB:
             with self._opener.open(file.place) as opened:
-                yield opened
+                content = io.BytesIO(opened.read())
+            yield content
+        else:
+            # An opener of its own, since the shared one may turn to another archive meanwhile.
+            with contextlib.closing(Opener()) as opener, opener.open(file.place) as opened:
+                yield io.BufferedReader(opened) if isinstance(opened, io.FileIO) else opened
 
     def _select(self, where: str, value: str) -> Iterator[File]:
         for (blob,) in self._db.execute(f"SELECT file FROM files WHERE {where}", [value]):
@@ -168,7 +204,9 @@ class Inventory:
                     head = file.read(headers.HEAD_BYTES)
             except DecodeError:
                 return OTHER
-        return AUDIO if headers.container(io.BytesIO(head)) else OTHER
+        container = headers.container(io.BytesIO(head))
+        self.has_unnamed_captures |= container == "capture"
+        return AUDIO if container else OTHER
 
 
 def kind_of(name: str) -> str | None:

@@ -17,8 +17,10 @@ class NamePattern:
         self.text = pattern
         pieces = _FIELD.split(pattern)
         self.fields = [name for name in pieces[1::2] if name]
-        if not self.fields or len(set(self.fields)) < len(self.fields) or any(
-            "{" in piece or "}" in piece for piece in pieces[::2]
+        if (
+            not self.fields
+            or len(set(self.fields)) < len(self.fields)
+            or any("{" in piece or "}" in piece for piece in pieces[::2])
         ):
             raise OptionError(
                 f"name_pattern is {pattern!r}; give each field once, in braces, as in "

@@ -76,7 +76,10 @@ class Opener:
         read, start = self._container, place.offset
         if place.kind not in (TAR, STREAM):
             open_stream = functools.partial(_open_zip_member, read, place)
-            read, start = stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at, 0
+            read, start = (
+                stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at,
+                0,
+            )
         if place.size <= self._whole_bytes:
             return io.BytesIO(read(start, place.size))
         return io.BufferedReader(Window(read, start, place.size), 256 * KIB)

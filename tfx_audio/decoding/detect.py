@@ -31,6 +31,10 @@ def open_recordings(
     if not size:
         raise DecodeError("the file is empty. Copy it again, or remove it.", "empty")
     container = headers.container(file)
+    if container == "capture":
+        from tfx_audio.decoding.calls import streams
+
+        return streams.open_recordings(file, block_bytes, payload_types, join_calls)
     patch = headers.check_length(file, container, size)
     # libsndfile would stop, with no error, where the first stream of a chain ends.
     if container == "ogg" and headers.is_chained_ogg(file, size):

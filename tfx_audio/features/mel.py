@@ -14,7 +14,9 @@ def _to_mel(hertz: float) -> float:
     return float(_KNEE_MEL + np.log(hertz / _KNEE_HZ) / _LOG_STEP)
 
 
-def filter_bank(sample_rate: int, window: int, mels: int, low_hz: float, high_hz: float) -> np.ndarray:
+def filter_bank(
+    sample_rate: int, window: int, mels: int, low_hz: float, high_hz: float
+) -> np.ndarray:
     """Returns [window // 2 + 1, mels] triangular filters, each of unit area."""
     if not 0 <= low_hz < high_hz <= sample_rate / 2:
         raise OptionError(
@@ -29,7 +31,8 @@ def filter_bank(sample_rate: int, window: int, mels: int, low_hz: float, high_hz
     )
     bins = np.fft.rfftfreq(window, 1 / sample_rate)
     filters = [
-        np.interp(bins, edges[n : n + 3], [0, 2 / (edges[n + 2] - edges[n]), 0]) for n in range(mels)
+        np.interp(bins, edges[n : n + 3], [0, 2 / (edges[n + 2] - edges[n]), 0])
+        for n in range(mels)
     ]
     return np.stack(filters, axis=1).astype(np.float32)
 

@@ -10,7 +10,9 @@ from tfx_audio.common.values import positive_number, whole_number
 from tfx_audio.features import mel
 
 
-def frame(signal: Any, *, window: int, hop: int, pad_end: bool = False, axis: int = -1) -> tf.Tensor:
+def frame(
+    signal: Any, *, window: int, hop: int, pad_end: bool = False, axis: int = -1
+) -> tf.Tensor:
     """Cuts the time axis into windows: [..., time] gives float32 [..., windows, window].
 
     With `pad_end`, windows start at every hop and are filled with zeros past the end. Without it
@@ -84,7 +86,9 @@ def mfcc(
         high_hz=high_hz,
         floor=floor,
     )
-    return tf.tensordot(bands, mel.cosine_basis(mels, whole_number("coefficients", coefficients)), 1)
+    return tf.tensordot(
+        bands, mel.cosine_basis(mels, whole_number("coefficients", coefficients)), 1
+    )
 
 
 def window_and_hop(sample_rate: int, window: int | None, hop: int | None) -> tuple[int, int]:
@@ -110,5 +114,7 @@ def as_waveform(waveform: Any) -> tf.Tensor:
 def at_least(signal: tf.Tensor, length: int) -> tf.Tensor:
     """Pads the last axis with zeros up to `length`."""
     known = signal.shape[-1]
-    missing = tf.maximum(length - tf.shape(signal)[-1], 0) if known is None else max(length - known, 0)
+    missing = (
+        tf.maximum(length - tf.shape(signal)[-1], 0) if known is None else max(length - known, 0)
+    )
     return tf.pad(signal, [[0, 0]] * (signal.shape.rank - 1) + [[0, missing]])

@@ -127,7 +127,9 @@ def _framewise(
     return tf.RaggedTensor.from_row_lengths(values, counts, validate=False)
 
 
-def _concatenated(piece: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor, inner: Any) -> tf.Tensor:
+def _concatenated(
+    piece: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor, inner: Any
+) -> tf.Tensor:
     shape = tf.TensorShape([None]).concatenate(inner)
     _, pieces = tf.while_loop(
         lambda n, _: n < count,

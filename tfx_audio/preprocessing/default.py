@@ -30,7 +30,10 @@ def preprocessing_fn(
         features = clips.frame(waveforms, window=window, hop=hop, **options)
     else:
         features = getattr(clips, kind)(waveforms, sample_rate=rate, **options)
-    outputs = {FEATURES: analysis.normalize(features), **clips.audio_format(inputs, sample_rate=rate)}
+    outputs = {
+        FEATURES: analysis.normalize(features),
+        **clips.audio_format(inputs, sample_rate=rate),
+    }
     if LABEL in inputs:
         outputs[LABEL] = analysis.label_ids(inputs[LABEL])
     return outputs

@@ -17,6 +17,7 @@ DESCRIPTION = "dataset.json"
 REJECTS = "rejects.jsonl"
 INDEX = "index"
 STAGING = ".staging"
+INGEST_STATE = "state.json"
 SPLIT_PREFIX = "Split-"
 
 # `crc` repeats the record's checksum, so a wrong entry cannot lead to another valid record.
@@ -120,6 +121,33 @@ def scalar_feature(dtype: str) -> dict[str, Any]:
 def widen(known: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     """Returns a feature's description that covers two of the same dtype and rank."""
     return known | {
-        "shape": [a if a == b else None for a, b in zip(known["shape"], other["shape"], strict=True)],
+        "shape": [
+            a if a == b else None for a, b in zip(known["shape"], other["shape"], strict=True)
+        ],
         "largest": list(map(max, known["largest"], other["largest"])),
     }
+
+
+class Labels:
+    """Collects a split's distinct labels, so that readers can number them without a pass."""
+
+    _MOST = 10_000
+
+    def __init__(self) -> None:
+        self._seen: set[str] | None = set()
+
+    def add(self, label: object) -> None:
+        if self._seen is not None and isinstance(label, str):
+            self._seen.add(str(label))
+            if len(self._seen) > self._MOST:
+                self._seen = None
+
+    def merge(self, labels: list[str] | None) -> None:
+        if labels is None:
+            self._seen = None
+        for label in labels or ():
+            self.add(label)
+
+    def to_json(self) -> list[str] | None:
+        """Returns the labels, sorted; None if there are too many to list."""
+        return None if self._seen is None else sorted(self._seen)

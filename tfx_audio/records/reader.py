@@ -53,6 +53,38 @@ class Records:
             for name, feature in self._features.items()
         }
 
+    @property
+    def sample_rates(self) -> list[int]:
+        """The rates that the audio is stored at."""
+        return sorted(
+            {rate for r in self._readers for rate in r.dataset.split(r.split)["sample_rates"]}
+        )
+
+    def classes(self, feature: str = "label") -> list[str]:
+        """Returns the values of a text feature, sorted. `from_records` numbers labels so.
+
+        They are gathered from every split, so that the splits agree, and leave out empty text.
+        A dataset lists up to 10,000 values of `label`; anything else costs a pass over it.
+        """
+        found: set[str] = set()
+        for dataset in (reader.dataset for reader in self._readers):
+            for name, split in dataset.splits.items():
+                if split["features"].get(feature, {}).get("dtype") != "string":
+                    continue
+                if (
+                    feature == "label"
+                    and split["labels"]
+                    and split["features"][feature]["kind"] == "scalar"
+                ):
+                    found.update(split["labels"])
+                    continue
+                for record in SplitReader(dataset, name):
+                    value = rows.decode(record, [feature])[feature]
+                    found.update(value if isinstance(value, list) else [value])
+        if not found - {""}:
+            raise OptionError(f"{self!r} has no text in a feature {feature!r}.")
+        return sorted(found - {""})
+
     def __len__(self) -> int:
         return self._starts[-1]
 

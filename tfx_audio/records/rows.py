@@ -1,6 +1,7 @@
 """Turns a record's bytes back into the dict that was stored."""
 
 import functools
+import math
 import struct
 from collections.abc import Collection
 from typing import Any
@@ -82,7 +83,10 @@ def _split(record: memoryview) -> tuple[Row, Row]:
             size, start = wire.read_varint(record, at + 1)
             stop = start + size
             name, value = _long_entry(record[at:stop])
-            (companions if name.endswith(COMPANIONS) else row)[name] = value
+            if name.endswith(COMPANIONS):
+                companions[name] = bytes(value) if isinstance(value, memoryview) else value
+            else:
+                row[name] = value
         at = stop
     return row, companions
 
@@ -153,10 +157,15 @@ def _restore(name: str, value: Any, dtype: bytes, companions: Row) -> Any:
             return convert(value)
         return [convert(item) for item in (value if type(value) is tuple else [value])]
     if shape is not None:
-        array = np.ndarray(shape, numpy_dtype(dtype), value)
+        form = numpy_dtype(dtype)
+        if len(value) != math.prod(shape) * form.itemsize:
+            return np.frombuffer(value, np.float16).reshape(shape).astype(form)
+        array = np.ndarray(shape, form, value)
         return array if array.flags.aligned else array.copy()
     if name + BITS in companions:
         value = struct.unpack("<d", struct.pack("<q", companions[name + BITS]))[0]
     if dtype == b"float":
         return value
+    if dtype == b"uint64":
+        value %= 2**64
     return bool(value) if dtype == b"bool" else numpy_dtype(dtype).type(value)

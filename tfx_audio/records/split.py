@@ -5,6 +5,7 @@ import io
 import mmap
 import os
 import shutil
+import struct
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -13,10 +14,11 @@ import numpy as np
 
 from tfx_audio.common import files
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import layout, tfrecord
+from tfx_audio.records import layout, rows, tfrecord, wire
 
 MAX_OPEN_SHARDS = 64
 _ALIGNMENT = 16
+_HEAD_BYTES = 4096
 
 # Shared by all readers, so the bound holds for the process. Dropping a file from here closes it
 # only when no thread still reads it, so no lock is needed, and none can be held across a fork.
@@ -34,6 +36,8 @@ class SplitReader:
         self.count: int = dataset.split(split)["records"]
         self.features: dict[str, dict[str, Any]] = dataset.split(split)["features"]
         self.paths = dataset.shard_paths(split)
+        counts = [shard["records"] for shard in dataset.split(split)["shards"]]
+        self.shards: list[tuple[str, int]] = list(zip(self.paths, counts, strict=True))
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
@@ -75,13 +79,26 @@ class SplitReader:
         if not self.is_gzip and not self.is_remote:
             yield from map(self.read, range(self.count))
             return
-        for path, shard in zip(self.paths, self.dataset.split(self.split)["shards"], strict=True):
-            count = 0
-            for record in tfrecord.read_records(path):
-                count += 1
-                yield record
-            if count != shard["records"]:
-                raise tfrecord.damaged(path, f"it has {count} records, not {shard['records']}")
+        for path, count in self.shards:
+            yield from tfrecord.read_counted(path, count)
+
+    def heads(self) -> Iterator[rows.Row]:
+        """Yields each record's scalars. Its arrays are not read, so its checksum is not checked."""
+        wanted = [name for name, feature in self.features.items() if feature["kind"] == "scalar"]
+        if self.is_gzip:
+            yield from (rows.decode(record, wanted) for record in self)
+            return
+        arrays = {n for n, f in self.features.items() if f["shape"] and f["dtype"] not in ("string", "bytes")}
+        first = 0
+        for path, count in self.shards:
+            try:
+                with files.open_read(path, _HEAD_BYTES) as file:
+                    for entry in self.index[first : first + count]:
+                        file.seek(int(entry["offset"]) + tfrecord.HEADER.size)
+                        yield rows.decode(wire.read_head(file, int(entry["length"]), arrays), wanted)
+            except (FileNotFoundError, IndexError, KeyError, ValueError, struct.error):
+                raise tfrecord.damaged(path, "the shard is missing or damaged") from None
+            first += count
 
     def _open(self, shard: int) -> io.FileIO | None:
         if self.is_gzip:

@@ -44,6 +44,11 @@ def damaged(path: str, problem: str) -> DatasetError:
 
 def read_records(path: str) -> Iterator[memoryview]:
     """Yields a shard's records in order, checked. A name that ends in .gz means gzip."""
+    return (record for record, _ in read_checked(path))
+
+
+def read_checked(path: str) -> Iterator[tuple[memoryview, int]]:
+    """Yields each record with the checksum that it has passed."""
     try:
         with files.open_read(path) as stored:
             file = cast(IO[bytes], gzip.open(stored)) if path.endswith(".gz") else stored  # noqa: SIM115
@@ -55,11 +60,22 @@ def read_records(path: str) -> Iterator[memoryview]:
                 body = memoryview(file.read(length + FOOTER.size))
                 if len(body) < length + FOOTER.size:
                     raise damaged(path, f"the file ends inside record {number}")
-                if checksum(body[:length]) != FOOTER.unpack(body[length:])[0]:
+                (crc,) = FOOTER.unpack(body[length:])
+                if checksum(body[:length]) != crc:
                     raise damaged(path, f"record {number} fails its checksum")
-                yield body[:length]
+                yield body[:length], crc
                 number += 1
     except FileNotFoundError:
         raise damaged(path, "the shard is missing") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise damaged(path, f"the gzip stream is damaged ({error})") from None
+
+
+def read_counted(path: str, expected: int) -> Iterator[memoryview]:
+    """Yields a shard's records, then checks their number: a cut between two leaves no trace."""
+    count = 0
+    for record in read_records(path):
+        count += 1
+        yield record
+    if count != expected:
+        raise damaged(path, f"it has {count:,} records, not {expected:,}")

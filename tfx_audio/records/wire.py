@@ -6,8 +6,8 @@ written from the caller's buffer, and read as a view of the record.
 
 import functools
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import IO, Any
 
 Buffer = bytes | memoryview
 
@@ -129,3 +129,28 @@ def parse_values(kind: int, content: Buffer) -> list[Any]:
                 number, start = read_varint(content, start)
                 items.append(number - (number >> 63 << 64))
     return items
+
+
+def read_head(file: IO[bytes], length: int, arrays: Collection[str]) -> memoryview:
+    """Reads a record of ours up to its first array, and returns that much as an Example."""
+
+    def take(size: int) -> bytes:
+        if not 0 <= size <= length or len(data := file.read(size)) < size:
+            raise ValueError("not a tf.train.Example")
+        return data
+
+    def start_field() -> tuple[bytes, int]:
+        head = take(2)
+        while head[-1] > 127:
+            head += take(1)
+        return head, read_varint(head, 1)[0]
+
+    left, kept = start_field()[1], []
+    while left > 0:
+        (head, size), (key_head, key_size) = start_field(), start_field()
+        key = take(key_size)
+        if key.decode() in arrays:
+            break
+        kept += [head, key_head, key, take(size - len(key_head) - key_size)]
+        left -= len(head) + size
+    return memoryview(example(kept)[0])

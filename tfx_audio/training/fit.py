@@ -79,7 +79,9 @@ def train(
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - steps // 20, warmup_target=learning_rate, warmup_steps=steps // 20
     )
-    model.compile(keras.optimizers.AdamW(schedule), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    model.compile(
+        keras.optimizers.AdamW(schedule), "sparse_categorical_crossentropy", metrics=["accuracy"]
+    )
     feed: dict[str, Any] = {
         "batch_size": batch_size,
         "crop_frames": values.whole_number("crop_frames", crop_frames),

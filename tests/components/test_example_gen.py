@@ -1,0 +1,121 @@
+import os
+import shutil
+
+import pytest
+from tfx import v1 as tfx
+from tfx.components import FileBasedExampleGen
+from tfx.dsl.compiler import compiler
+from tfx.orchestration.portable import runtime_parameter_utils
+
+import tfx_audio
+from tests.helpers import Ingested, save, tone
+from tfx_audio.components import AudioExampleGen
+from tfx_audio.records import layout, verify
+
+
+def read(uri):
+    return Ingested(tfx_audio.Summary.of(layout.Dataset.open(uri)))
+
+
+def run_locally(component, root, parameters=None, **options):
+    """Runs under the local orchestrator, and returns the artifacts made so far."""
+    store = tfx.orchestration.metadata.sqlite_metadata_connection_config(str(root / "metadata"))
+    pipeline = tfx.dsl.Pipeline("p", str(root), store, [component], enable_cache=True, **options)
+    compiled = compiler.Compiler().compile(pipeline)
+    runtime_parameter_utils.substitute_runtime_parameter(compiled, parameters or {})
+    tfx.orchestration.LocalDagRunner().run_with_ir(compiled)
+    made = (root / component.id / "examples").glob("*/dataset.json")
+    return sorted((path.parent for path in made), key=lambda path: int(path.name))
+
+
+def test_by_default_a_third_is_held_out(examples):
+    (artifact,) = examples.get()
+    counts = {name: split["records"] for name, split in read(artifact.uri).summary.splits.items()}
+    assert artifact.split_names == '["train", "eval"]'
+    assert sum(counts.values()) == 49
+    assert 10 < counts["eval"] < 23
+
+
+def test_the_corpus_keeps_its_splits_under_the_names_that_tfx_expects(context, tmp_path):
+    for split in ("training", "dev", "test"):
+        save(tmp_path / split / "yes/a.wav")
+    found = read(context.run(AudioExampleGen(tmp_path))["examples"].get()[0].uri)
+    assert found.column("split") == {"training/yes/a.wav": "train", "dev/yes/a.wav": "eval", "test/yes/a.wav": "test"}
+
+
+def test_spans_and_versions_under_a_path_full_of_glob_characters(context, tmp_path):
+    base = tmp_path / "Área [1] 100% *"
+    for folder in ("span-1/v1", "span-2/v1", "span-2/v2"):
+        for split in "ab":
+            save(base / folder / split / "yes/clip.wav")
+    config = tfx.proto.Input(
+        splits=[{"name": name, "pattern": f"span-{{SPAN}}/v{{VERSION}}/{name}/*"} for name in "ab"]
+    )
+    first = tfx.proto.RangeConfig(static_range={"start_span_number": 1, "end_span_number": 1})
+    for range_config, number in ((None, 2), (first, 1)):
+        (artifact,) = context.run(AudioExampleGen(base, config, range_config=range_config))["examples"].get()
+        assert (artifact.span, artifact.version) == (number, number)
+        assert {(r["id"], r["split"], r["label"]) for r in read(artifact.uri).rows.values()} == {
+            (f"span-{number}/v{number}/{name}/yes/clip.wav", name, "yes") for name in "ab"
+        }
+
+
+def test_the_cache_notices_a_moved_clip_and_a_new_format(tmp_path, monkeypatch):
+    for name in ("no/a.wav", "no/b.wav", "yes/c.wav"):
+        save(tmp_path / "in" / name)
+
+    def run():
+        return run_locally(AudioExampleGen(tmp_path / "in"), tmp_path / "root")
+
+    assert len(run()) == len(run()) == 1
+    shutil.move(tmp_path / "in/no/b.wav", tmp_path / "in/yes")
+    assert "yes/b.wav" in read(run()[1]).rows
+    monkeypatch.setattr(layout, "FORMAT_VERSION", 2)
+    assert len(run()) == 3
+
+
+def test_runtime_parameters_and_beam_arguments(tmp_path, sounds):
+    parameter = tfx.dsl.experimental.RuntimeParameter
+    component = AudioExampleGen(
+        parameter("base", ptype=str), parameter("input", ptype=str), parameter("output", ptype=str), name_pattern="{speaker}_{}"
+    )
+    splits = '[{"name": "x", "hash_buckets": 1}, {"name": "y", "hash_buckets": 1}]'
+    values = {
+        "base": str(sounds),
+        "input": '{"splits": [{"name": "all", "pattern": "*/s?_1*.wav"}]}',
+        "output": f'{{"split_config": {{"splits": {splits}, "partition_feature_name": "speaker"}}}}',
+    }
+    (made,) = run_locally(component, tmp_path, values, beam_pipeline_args=["--direct_num_workers=2"])
+    rows = read(made).rows.values()
+    assert len(rows) == 22
+    assert len({(row["speaker"], row["split"]) for row in rows}) == 3
+    assert {row["split"] for row in rows} <= {"x", "y"}
+    with pytest.raises(tfx_audio.Error, match="Nonesuch"):
+        run_locally(AudioExampleGen(sounds), tmp_path / "b", beam_pipeline_args=["--runner=Nonesuch"])
+
+
+def test_our_executor_works_in_a_stock_component(context, sounds):
+    component = FileBasedExampleGen(
+        str(sounds),
+        custom_executor_spec=AudioExampleGen.EXECUTOR_SPEC,
+        custom_config=AudioExampleGen.custom_config(sample_rate=8000),
+    )
+    found = read(context.run(component)["examples"].get()[0].uri)
+    assert (len(found.rows), set(found.column("sample_rate").values())) == (49, {8000})
+    assert list(found.summary.splits) == ["train", "eval"]
+
+
+def test_an_existing_dataset_is_linked_not_copied(context, tmp_path):
+    for split in ("train", "validation"):
+        tfx_audio.write([{"audio": tone(), "label": split}], tmp_path, split=split)
+    (artifact,) = context.run(AudioExampleGen(tmp_path))["examples"].get()
+    dataset = layout.Dataset.open(artifact.uri)
+    assert tfx_audio.Records(artifact.uri, split="eval")[0]["label"] == "validation"
+    assert all(os.path.islink(path) for split in dataset.splits for path in dataset.shard_paths(split))
+    assert not list(verify.problems(dataset))
+
+
+def test_a_dataset_with_no_evaluation_split_gets_the_one_that_its_corpus_would(context, sounds, ingest, examples):
+    (artifact,) = context.run(AudioExampleGen(ingest(sounds).path))["examples"].get()
+    assert read(artifact.uri).column("split") == read(examples.get()[0].uri).column("split")
+    assert not list(verify.problems(layout.Dataset.open(artifact.uri)))

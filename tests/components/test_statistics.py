@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2
+from tfx import v1 as tfx
+
+import tfx_audio
+from tests.helpers import save, tone
+from tfx_audio.beam.runners import LOCAL_RUNNER
+from tfx_audio.components import AudioExampleGen, AudioSchemaGen, AudioStatisticsGen, reading
+from tfx_audio.components.statistics import Slimmer, read_statistics
+
+
+def described(channel, split="train"):
+    (dataset,) = read_statistics(f"{channel.get()[0].uri}/Split-{split}").datasets
+    return {feature.path.step[0]: feature for feature in dataset.features}
+
+
+def anomalies(context, statistics, schema, split):
+    (artifact,) = context.run(tfx.components.ExampleValidator(statistics, schema))["anomalies"].get()
+    content = Path(artifact.uri, f"Split-{split}/SchemaDiff.pb").read_bytes()
+    return set(anomalies_pb2.Anomalies.FromString(content).anomaly_info)
+
+
+def test_audio_is_declared_but_its_samples_stay_out(context, statistics, schema):
+    assert described(statistics)["audio"].bytes_stats.max_num_bytes > 10_000
+    declared = tfdv.load_schema_text(f"{schema.get()[0].uri}/schema.pbtxt")
+    audio = tfdv.get_feature(declared, "audio")
+    assert (audio.type, audio.shape.dim[0].size) == (schema_pb2.BYTES, 1)
+    assert {domain.name for domain in declared.string_domain} == {"label", "speaker", "codec"}
+    assert not anomalies(context, statistics, schema, "eval")
+
+
+def test_the_stock_component_reads_our_shards_and_agrees(context, examples, statistics):
+    component = tfx.components.StatisticsGen(examples, exclude_splits=["eval"])
+    stock = context.run(component, beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"])
+    ours, theirs = described(statistics), described(stock["statistics"])
+    assert ours.keys() == theirs.keys()
+    assert ours["rms"].num_stats.mean == pytest.approx(theirs["rms"].num_stats.mean)
+    assert ours["label"].string_stats.top_values == theirs["label"].string_stats.top_values
+
+
+def test_a_slim_batch_does_not_keep_the_audio_alive(tmp_path):
+    tfx_audio.write([{"audio": tone(500_000), "label": "a"}] * 4, tmp_path)
+    (shard,) = reading.shards_in(str(tmp_path / "Split-train"))
+    (whole,) = reading.read_batches(shard, None, reading.Budget(1 << 30))
+    slim = Slimmer.for_shards([shard])(whole)
+    assert slim.column("audio").to_pylist() == [[1_000_000]] * 4
+
+    def addresses(batch: pa.RecordBatch):
+        return {b.address for column in batch.columns for b in column.buffers() if b}
+
+    assert not addresses(slim) & addresses(whole)
+
+
+def test_validation_flags_a_span_that_sounds_different(context, statistics, tmp_path):
+    schema = context.run(AudioSchemaGen(statistics))["schema"]
+    assert not anomalies(context, statistics, schema, "eval")
+    save(tmp_path / "low/s0_narrow.wav", tone(2000), 8000)
+    save(tmp_path / "low/s0_long.wav", tone(50_000))
+    save(tmp_path / "low/s0_silent.wav", np.zeros(4000))
+    save(tmp_path / "low/s0_loud.wav", np.sign(tone(4000)).astype(float))
+    examples = context.run(AudioExampleGen(tmp_path, name_pattern="{speaker}_{}", eval_fraction=0))
+    later = context.run(AudioStatisticsGen(examples["examples"], workers=2))["statistics"]
+    flagged = {"source_sample_rate", "num_samples", "silent_fraction", "clipped_fraction"}
+    assert anomalies(context, later, schema, "train") == flagged

@@ -1,0 +1,105 @@
+import os
+from pathlib import Path
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pytest
+import tensorflow as tf
+import tensorflow_data_validation as tfdv
+import tensorflow_transform as tft
+from apache_beam.options.pipeline_options import PipelineOptions
+from tfx import v1 as tfx
+
+import tfx_audio
+from tests.helpers import tone
+from tfx_audio import preprocessing
+from tfx_audio.beam.runners import LOCAL_RUNNER
+from tfx_audio.components import AudioTransform, growth, reading
+from tfx_audio.components.statistics import read_statistics
+
+
+def preprocessing_fn(inputs):
+    windows = preprocessing.frame(preprocessing.decode(inputs), window=200, hop=100)
+    batch = tf.shape(inputs["id"], tf.int64)[0]
+    return {"id": inputs["id"], "windows": preprocessing.normalize(windows), "batch": tf.fill([batch], batch)}
+
+
+def outputs_of(transform, split):
+    spec = tft.TFTransformOutput(transform["transform_graph"].get()[0].uri).transformed_feature_spec()
+    shards = sorted(map(str, Path(transform["transformed_examples"].get()[0].uri, f"Split-{split}").iterdir()))
+    records = tf.data.TFRecordDataset(shards, "GZIP" if shards[0].endswith(".gz") else "")
+    parsed = (tf.io.parse_example([record], spec) for record in records)
+    return {row["id"].numpy().item(): row for row in parsed}
+
+
+def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, examples, schema):
+    arguments = {
+        "preprocessing_fn": f"{__name__}.preprocessing_fn",
+        "splits_config": tfx.proto.SplitsConfig(analyze=["train", "eval"], transform=["eval"]),
+        "disable_analyzer_cache": True,
+    }
+    ours = context.run(AudioTransform(examples, schema, memory="1MiB", workers=2, compression="gzip", **arguments))
+    stock = context.run(
+        tfx.components.Transform(examples, schema, disable_statistics=True, **arguments),
+        beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"],
+    )
+    found, expected = outputs_of(ours, "eval"), outputs_of(stock, "eval")
+    assert found.keys() == expected.keys()
+    for id_, row in found.items():
+        np.testing.assert_allclose(row["windows"].flat_values, expected[id_]["windows"].flat_values, atol=1e-4)
+        assert row["batch"] <= 5
+
+    before, after = (read_statistics(ours[f"{when}_transform_stats"].get()[0].uri).datasets[0] for when in ("pre", "post"))
+    assert (before.num_examples, after.num_examples) == (49, len(found))
+    assert {feature.path.step[0] for feature in after.features} == {"id", "batch"}
+    assert os.path.getsize(ours["post_transform_schema"].get()[0].uri + "/schema.pbtxt")
+    assert not tfdv.utils.anomalies_util.load_anomalies_binary(ours["post_transform_anomalies"].get()[0].uri + "/SchemaDiff.pb").anomaly_info
+
+
+def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
+    declared = tfdv.load_schema_text(f"{schema.get()[0].uri}/schema.pbtxt")
+    shards = reading.shards_in(f"{examples.get()[0].uri}/Split-train")
+
+    def budget(step):
+        return growth.budget_for(lambda x: {"x": step(preprocessing.decode(x))}, declared, shards, 1)
+
+    assert budget(lambda waves: preprocessing.frame(waves, window=400, hop=4)).growth > 150
+    assert budget(lambda waves: waves.to_tensor(shape=[None, 480_000])).least > 4 * 480_000
+    assert budget(lambda waves: waves).growth < 15
+
+
+def test_a_batch_is_charged_as_if_padded_to_its_longest():
+    records = [memoryview(bytes(size)) for size in [10] * 30 + [400, 10, 10, 2000, 10]]
+    assert [len(batch) for batch in reading.Budget(2000, 1).batches(records)] == [30, 2, 1, 1, 1]
+
+
+def test_joined_splits_stream_through_a_local_runner(tmp_path):
+    log = tmp_path / "log"
+
+    def note(letter):
+        with open(log, "a") as file:
+            file.write(letter)
+
+    def read(shard):
+        note(shard)
+        yield pa.record_batch([[1]], ["n"])
+
+    with reading.StreamingPipeline(options=PipelineOptions([f"--runner={LOCAL_RUNNER}"])) as pipeline:
+        reads = [pipeline | name >> reading.ReadShards([name], read) for name in "ab"]
+        _ = reads | beam.Flatten() | beam.Map(lambda _: note("!"))
+    assert "a!" in log.read_text()
+    assert "b!" in log.read_text()
+
+
+def test_a_shard_cut_between_records_is_refused(tmp_path):
+    tfx_audio.write([{"audio": tone()}] * 2, tmp_path)
+    (shard,) = (tmp_path / "Split-train").iterdir()
+    os.truncate(shard, shard.stat().st_size // 2)
+    with pytest.raises(tfx_audio.DatasetError, match=shard.name):
+        reading.shards_in(f"{tmp_path}/Split-train/*")
+
+
+def test_tf1_mode_is_refused_with_the_reason(examples, schema):
+    with pytest.raises(tfx_audio.OptionError, match=r"force_tf_compat_v1=True: .*tf\.function"):
+        AudioTransform(examples, schema, preprocessing_fn="a.b", force_tf_compat_v1=True)

@@ -1,0 +1,73 @@
+import dataclasses
+import os
+from pathlib import Path
+
+# Set before any library reads them. No test may look for cloud credentials.
+os.environ.update(
+    TF_CPP_MIN_LOG_LEVEL="2",
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+)
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tfx_audio
+from tests import helpers
+from tfx_audio.beam import engine, runners, staging
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "TFX_AUDIO_TEST_DATA" not in os.environ:
+        pytest.skip("TFX_AUDIO_TEST_DATA does not name the folder of public corpora")
+    return Path(os.environ["TFX_AUDIO_TEST_DATA"])
+
+
+class InThisProcess:
+    """Runs ingest's Beam pipeline here, which spares each test the start of a process."""
+
+    def __init__(self, out, options, inherited):
+        self.options = options
+
+    def run(self, plan, folder):
+        for number in range(len(plan.bundles)):
+            plan.stage(folder, number)
+        job = dataclasses.asdict(staging.Job(folder, self.options.to_json()))
+        flags = runners.with_defaults([], workers=1)
+        engine.run_pipeline({"beam_args": flags, "bundles": list(enumerate(plan.bundles)), "job": job})
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="session")
+def ingest(tmp_path_factory):
+    """Returns a quick `ingest` that chooses its own output folder."""
+
+    def run(source, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
+            return helpers.Ingested(tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    """A labelled corpus that a model learns in a few steps. One clip is shorter than a window."""
+    root = tmp_path_factory.mktemp("Área de Trabalho") / "sounds"
+    for label, hertz in (("low", 300), ("high", 3000)):
+        for n in range(24):
+            clip = helpers.tone(3000 + 200 * n, hertz + 10 * n, seed=n)
+            helpers.save(root / label / f"s{n % 3}_{n}.wav", clip)
+    helpers.save(root / "low" / "s0_short.wav", helpers.tone(100, 300))
+    return root

@@ -1,0 +1,77 @@
+"""Makes inputs and reads outputs."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import tfx_audio
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = [sys.executable, "-m", "tfx_audio"]
+
+
+def tone(frames=1600, hertz=440, rate=16_000, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 100, frames)
+    return (8000 * np.sin(2 * np.pi * hertz / rate * np.arange(frames)) + noise).astype(np.int16)
+
+
+def encoded(samples=None, rate=16_000, format="WAV", **options):
+    file = io.BytesIO()
+    soundfile.write(file, tone() if samples is None else samples, rate, format=format, **options)
+    return file.getvalue()
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def save(path, samples=None, rate=16_000, **options):
+    options.setdefault("format", path.suffix[1:].upper())
+    return put(path, encoded(samples, rate, **options))
+
+
+def pcm(row):
+    return (row["audio"] * 32768).astype(np.int16)
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+
+
+def command(*arguments, status=0, env=None, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+class Ingested:
+    """A dataset, read whole."""
+
+    def __init__(self, summary):
+        self.summary, self.path = summary, Path(summary.path)
+        self.rows = {
+            row["id"]: row | {"split": split}
+            for split in summary.splits
+            for row in tfx_audio.Records(self.path, split=split)
+        }
+        lines = (self.path / "rejects.jsonl").read_text().splitlines()
+        self.rejects = [json.loads(line) for line in lines]
+        self.causes = {reject["source"]: reject["cause"] for reject in self.rejects}
+        self.warnings = {warning["kind"]: warning for warning in summary.warnings}
+
+    def column(self, name):
+        return {id_: row[name] for id_, row in self.rows.items()}
+
+    def joined(self):
+        return np.concatenate([row["audio"] for row in sorted(self.rows.values(), key=lambda r: r["offset"])])

@@ -1,0 +1,79 @@
+"""Everything under pipelines/ runs."""
+
+import json
+import os
+import runpy
+import sys
+
+import nbclient
+import nbformat
+import numpy as np
+import pytest
+from tfx import v1 as tfx
+
+from tests.captures import make_calls
+from tests.helpers import ROOT
+from tfx_audio.cli.predict import Model
+from tfx_audio.common.options import IngestOptions
+from tfx_audio.decoding.read import recordings_of
+
+
+def run_script(monkeypatch, name, *arguments):
+    monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+    runpy.run_path(str(ROOT / "pipelines" / name), run_name="__main__")
+
+
+def label(model, path):
+    with recordings_of(path) as (recording,):
+        return model.classify(recording, IngestOptions())[0]
+
+
+@pytest.fixture(scope="module")
+def calls(tmp_path_factory):
+    return make_calls(tmp_path_factory.mktemp("calls") / "Área de Trabalho")
+
+
+def test_keyword_spotting(monkeypatch, sounds, tmp_path):
+    run_script(monkeypatch, "keyword_spotting.py", sounds, tmp_path, "--epochs", 15)
+    model = Model(str(tmp_path))
+    assert [label(model, sounds / name / "s1_7.wav") for name in ("low", "high")] == ["low", "high"]
+
+
+def test_call_classification_computes_features_while_training(monkeypatch, calls, tmp_path):
+    run_script(monkeypatch, "call_classification.py", calls, tmp_path, "--epochs", 20)
+    assert not list(tmp_path.glob("pipeline/*/transformed_examples"))
+    model = Model(str(tmp_path))
+    assert [label(model, calls / f"eval/{name}_1.pcap") for name in ("fax", "human")] == ["fax", "human"]
+
+
+def test_the_notebook_has_no_stored_output_and_runs(calls, monkeypatch):
+    notebook = nbformat.read(ROOT / "pipelines/call_classification.ipynb", 4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    monkeypatch.setenv("CALLS", str(calls))
+    monkeypatch.setenv("PIPELINE_ROOT", str(calls.with_name("Área de saída")))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), os.pathsep)
+    nbclient.NotebookClient(notebook, timeout=600).execute()
+    shown = json.dumps([cell.get("outputs") for cell in notebook.cells])
+    assert "24 records" in shown
+    assert shown.count("facets-overview") >= 3
+    assert "source_sample_rate" in shown
+    assert "tfx-audio predict" in shown
+
+
+def test_windowed_rows(monkeypatch, tmp_path, capsys):
+    x, y = runpy.run_path(str(ROOT / "pipelines/windowed_rows.py"))["tones"]()
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", y)
+    run_script(monkeypatch, "windowed_rows.py", tmp_path / "x.npy", tmp_path / "y.npy")
+    assert float(capsys.readouterr().out.split()[-1].rstrip("%")) > 80
+
+
+def test_the_pipeline_compiles_for_kubeflow_v2(tmp_path):
+    create = runpy.run_path(str(ROOT / "pipelines/call_classification.py"))["create_pipeline"]
+    experimental = tfx.orchestration.experimental
+    config = experimental.KubeflowV2DagRunnerConfig(default_image="example.invalid/tfx-audio")
+    runner = experimental.KubeflowV2DagRunner(config, output_dir=str(tmp_path))
+    spec = runner.run(create("/data/calls", str(tmp_path)))["pipelineSpec"]
+    assert {"AudioExampleGen", "AudioTransform", "AudioEvaluator", "Pusher"} <= set(spec["root"]["dag"]["tasks"])
+    assert "tfx_audio.components.transform.Executor" in json.dumps(spec["deploymentSpec"])
+    assert "memory" in spec["root"]["dag"]["tasks"]["AudioTransform"]["inputs"]["parameters"]

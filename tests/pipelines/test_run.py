@@ -1,0 +1,128 @@
+"""`tfx-audio run` from start to finish, then what it pushed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_transform as tft
+
+import tfx_audio
+from tests.captures import A, B, g711, pcap, stream
+from tests.helpers import command, put, save, tone
+from tfx_audio.cli import run as cli
+from tfx_audio.common.options import IngestOptions
+
+OPTIONS = IngestOptions(name_pattern="{speaker}_{}", splits={"train": 2, "eval": 1}, workers=1)
+FLAGS = ["--name-pattern", "{speaker}_{}", "--splits", "train=2,eval=1", "--workers", "1", "--epochs", "20"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("run") / "Área de Trabalho"
+
+
+@pytest.fixture(scope="module")
+def done(sounds, out):
+    return command("run", sounds, out, *FLAGS, "--json")
+
+
+@pytest.fixture(scope="module")
+def result(done):
+    return json.loads(done.stdout)
+
+
+def test_it_evaluates_pushes_and_reports_without_noise(done, result):
+    evaluation = result["evaluation"]
+    assert (evaluation["blessed"], evaluation["records"]) == (True, result["splits"]["eval"]["records"])
+    assert evaluation["accuracy"] > 0.9
+    assert {name: list(found) for name, found in evaluation["slices"].items()} == {
+        "label": ["high", "low"],
+        "speaker": ["s0", "s1", "s2"],
+    }
+    right = sum(count for true, predicted, count in evaluation["confusion"] if true == predicted)
+    assert right / evaluation["records"] == pytest.approx(evaluation["accuracy"])
+    assert all(step["peak_mib"] > 100 for step in result["steps"])
+    assert "Confusion" in Path(result["report"]).read_text()
+    assert not any(word in done.stderr.lower() for word in ("warning", "tensorflow", "absl", "cuda"))
+
+
+def test_training_features_are_normalised_over_real_frames(result, out):
+    (graph,) = out.glob("pipeline/Transform/transform_graph/*")
+    spec = tft.TFTransformOutput(str(graph)).transformed_feature_spec()
+    shards = list(map(str, out.glob("pipeline/Transform/transformed_examples/*/Split-train/*")))
+    batch = tf.io.parse_example(next(iter(tf.data.TFRecordDataset(shards).batch(99))), spec)
+    np.testing.assert_allclose(np.mean(batch["features"].flat_values, 0), 0, atol=1e-3)
+    np.testing.assert_allclose(np.std(batch["features"].flat_values, 0), 1, atol=1e-3)
+
+
+def test_a_new_process_serves_a_waveform_as_training_saw_its_record(result, sounds):
+    program = """if True:
+        import glob, sys, numpy as np, soundfile, tensorflow as tf
+        model, dataset, corpus = sys.argv[1:]
+        serve = tf.saved_model.load(model).signatures
+        records = next(iter(tf.data.TFRecordDataset(glob.glob(dataset + "/Split-*/*")).batch(99)))
+        stored = serve["examples"](examples=records)["probabilities"]
+        names = tf.io.parse_example(records, {"source": tf.io.FixedLenFeature([], tf.string)})
+        waves = [soundfile.read(f"{corpus}/{n.decode()}", dtype="float32")[0] for n in names["source"].numpy()]
+        alone = [serve["serving_default"](waveform=w[None])["probabilities"][0] for w in waves]
+        ragged = tf.RaggedTensor.from_row_lengths(np.concatenate(waves), [len(w) for w in waves])
+        padded = serve["padded"](waveform=ragged.to_tensor(), num_samples=ragged.row_lengths())
+        np.testing.assert_array_equal(padded["probabilities"], stored)
+        np.testing.assert_allclose(np.log(alone), np.log(stored), atol=1e-3)
+        print(len(waves), sorted({"tfx", "tfx_audio", "tensorflow_transform"} & set(sys.modules)))
+    """
+    arguments = [sys.executable, "-c", program, result["model"], result["path"], sounds]
+    assert subprocess.check_output(arguments) == b"49 []\n"
+
+
+def test_predict_gives_a_line_for_each_recording(result, out, tmp_path):
+    low = save(tmp_path / "low\x1b[2J.flac", tone(6000, 380))
+    high = save(tmp_path / "high.wav", tone(20_000, 3100, 48_000), 48_000)
+    data, _ = g711(tone(4000, 380, 8000))
+    call = put(tmp_path / "call.pcap", pcap(stream(data) + stream(data[::-1], route=(B, A), ssrc=8)))
+    done = command("predict", out, low, tmp_path / "gone.wav", high, call, status=1)
+    lines = [line.split("\t") for line in done.stdout.splitlines()]
+    assert [line[:2] for line in lines[:2]] == [[f"{tmp_path}/low\\x1b[2J.flac", "low"], [str(high), "high"]]
+    assert [line[0] for line in lines[2:]] == [f"{call}#0x00000007", f"{call}#0x00000008"]
+    assert all(0.5 <= float(line[2]) <= 1 for line in lines)
+    assert "gone.wav: there is no such file" in done.stderr
+
+
+def test_a_rerun_reuses_every_step_and_pushes_again_only_if_need_be(result, sounds, out, capsys):
+    def rerun():
+        assert cli.run(str(sounds), str(out), OPTIONS, epochs=20, as_json=True)
+        return {s["name"] for s in json.loads(capsys.readouterr().out)["steps"] if not s["cached"]}
+
+    assert rerun() == {"Resolver"}
+    shutil.rmtree(out / "model")
+    assert rerun() == {"Resolver", "Pusher"}
+    assert len(list((out / "model").iterdir())) == 1
+
+
+def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_path):
+    # Written rows, with the labels swapped in training: the last model beats this one.
+    for split in ("train", "eval"):
+        swap = {"low": "high", "high": "low"} if split == "train" else {}
+        rows = [
+            {"audio": (row["audio"] * 32768).astype(np.int16), "label": swap.get(row["label"], row["label"])}
+            for row in tfx_audio.Records(result["path"], split=split)
+        ]
+        tfx_audio.write([*rows, *[rows[0] | {"label": "new"}] * (split == "eval")], tmp_path, split=split)
+    before = list((out / "model").iterdir())
+    said = command("run", tmp_path, out, "--epochs", "20", "--workers", "1", status=3).stdout
+    assert "the last blessed model has 9" in said
+    assert "Not blessed, so not pushed" in said
+    assert "anomaly: eval, label" in said
+    assert list((out / "model").iterdir()) == before
+
+
+def test_a_corpus_without_labels_is_told_so(tmp_path):
+    for n in range(9):
+        save(tmp_path / f"in/{n}.wav")
+    with pytest.raises(tfx_audio.CorpusError, match=r"has no labels\. Put clips in a folder"):
+        cli.run(str(tmp_path / "in"), str(tmp_path / "out"), IngestOptions(splits={"train": 1, "eval": 1}))

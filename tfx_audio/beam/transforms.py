@@ -1,0 +1,102 @@
+"""The public PTransforms."""
+
+import dataclasses
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+
+from tfx_audio.beam.commit import Output
+from tfx_audio.beam.engine import write_bundles
+from tfx_audio.beam.plan import Plan, planned
+from tfx_audio.beam.staging import Job
+from tfx_audio.common import files
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.common.options import IngestOptions
+from tfx_audio.corpora.selection import Selection
+from tfx_audio.records import layout, rows, tfrecord
+from tfx_audio.records.lock import locked
+from tfx_audio.records.reader import Records
+from tfx_audio.records.summary import Summary
+
+
+class IngestAudio(beam.PTransform):
+    """`tfx_audio.ingest` as a root step. It yields one Summary when the dataset is finished.
+
+    The corpus is listed when the step is applied. The pipeline is the caller's, so nothing locks
+    `out` while it runs, and a decoder that crashes is left to the runner's retries.
+    """
+
+    def __init__(self, source: files.Path, out: files.Path, **options: Any) -> None:
+        super().__init__()
+        self._source, self._out = source, files.absolute(out)
+        self._options = IngestOptions(**options)
+
+    def expand(self, begin: Any) -> Any:
+        options = self._options
+        files.configure(options.beam_args)
+        with locked(self._out), planned([Selection.of(self._source)], options, None) as plan:
+            output = Output(self._out, plan, options)
+            if not output.begin():
+                return begin | "Finished" >> beam.Create([Summary.of(layout.Dataset.open(self._out))])
+            for number in range(len(plan.bundles)):
+                plan.stage(output.staging, number)
+            shared = dataclasses.replace(plan, folder=files.join(output.staging, "plan"))
+            with open(plan.rejects_path, "rb") as local, files.create(shared.rejects_path) as file:
+                shutil.copyfileobj(local, file)
+            if not plan.bundles:
+                _finish(None, self._out, shared, options)
+        return (
+            write_bundles(begin, list(enumerate(plan.bundles)), Job(output.staging, options.to_json()))
+            | "KeyAlike" >> beam.Map(_keyed)
+            | "AwaitBundles" >> beam.GroupByKey()
+            | "Publish" >> beam.Map(_finish, self._out, shared, options)
+        )
+
+
+def _keyed(number: int) -> tuple[int, int]:
+    return 0, number
+
+
+def _finish(_: Any, out: str, plan: Plan, options: IngestOptions) -> Summary:
+    files.configure(options.beam_args)
+    output = Output(out, plan, options)
+    try:
+        # A runner may try this step again after it has succeeded.
+        if output.resume():
+            output.finish()
+    except CorpusError:
+        output.refuse()
+        raise
+    return Summary.of(layout.Dataset.open(out))
+
+
+class ReadRecords(beam.PTransform):
+    """Yields a split's records as the dicts that `Records` gives, checked, a shard to a task.
+
+    Follow it with steps that take one record at a time. A shuffle would move the audio.
+    """
+
+    def __init__(
+        self,
+        dataset: files.Path | Sequence[files.Path],
+        *,
+        split: str = "train",
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__()
+        records = Records(dataset, split=split, columns=columns)
+        self._columns = list(records.features)
+        self._shards = [shard for reader in records._readers for shard in reader.shards]
+
+    def expand(self, begin: Any) -> Any:
+        return (
+            begin
+            | "ListShards" >> beam.Create(self._shards)
+            | "ReadShard" >> beam.FlatMap(_read, self._columns)
+        )
+
+
+def _read(shard: Any, columns: Any) -> Iterator[Any]:
+    return (rows.decode(record, columns) for record in tfrecord.read_counted(*shard))

@@ -1,0 +1,147 @@
+"""Turns a function that loads one batch into a dataset whose buffers fit a budget."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_audio.common.errors import OptionError
+from tfx_audio.common.values import format_size
+from tfx_audio.data.order import Order
+
+# TensorFlow takes over an array without a copy only at this alignment.
+_ALIGNMENT = 64
+_MOST_PREFETCHED = 4
+
+
+class Batches(Protocol):
+    count: int
+
+    def rows(self, epoch: int, batch: int) -> np.ndarray: ...
+
+
+def first(dataset: Any) -> Any:
+    """Returns the first element of a dataset of any length, which `get_single_element` refuses.
+
+    Like any pass over a shuffled dataset, this counts as an epoch.
+    """
+    for element in dataset:
+        return element
+    raise OptionError(
+        "The dataset is empty, so it has no first element. Check its filters and files."
+    )
+
+
+def empty(shape: Sequence[int], dtype: Any) -> np.ndarray:
+    """Returns an array that becomes a tensor without being copied."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> int:
+    """Returns how many batches may exist at once. One in use and one being made must."""
+    if 2 * batch_bytes > memory:
+        raise OptionError(
+            f"A batch can take {format_size(batch_bytes)} ({what}), and two must fit in memory, "
+            f"which is {format_size(memory)}. {fix}, or raise memory to {format_size(2.1 * batch_bytes)}."
+        )
+    return int(memory // max(batch_bytes, 1))
+
+
+def epochs(order: Order) -> tf.data.Dataset:
+    """Returns a dataset of one (epoch, first batch) pair, which moves on with each pass over it."""
+    counter = itertools.count(order.start_epoch)
+
+    def begin() -> tuple[np.int64, np.int64]:
+        epoch = next(counter)
+        return np.int64(epoch), np.int64(order.start_batch if epoch == order.start_epoch else 0)
+
+    def scalars(_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return tuple(tf.ensure_shape(t, []) for t in tf.numpy_function(begin, [], [tf.int64] * 2))
+
+    return tf.data.Dataset.range(1).map(plain(scalars))
+
+
+def plain(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Spares a function AutoGraph, which is slow and which none of ours needs."""
+    return tf.autograph.experimental.do_not_convert(function)
+
+
+def check_count(count: int, order: Order) -> None:
+    if order.start_batch > count:
+        raise OptionError(f"start_batch is {order.start_batch}, but an epoch has {count} batches.")
+    if not count:
+        raise OptionError(
+            "There are too few rows for one batch on this worker. Lower batch_size, use fewer "
+            "shards, or leave out drop_remainder."
+        )
+
+
+def indexed(
+    load: Callable[[np.ndarray, int], list[Any]],
+    specs: Any,
+    batches: Batches,
+    order: Order,
+    *,
+    fitting: int,
+    finish: Callable[[Any, tf.Tensor, tf.Tensor], Any] = lambda batch, epoch, number: batch,
+    threads: int = 2,
+) -> tf.data.Dataset:
+    """Returns the batches of an epoch, a new one with each pass.
+
+    Args:
+        load: Given a batch's rows and the epoch, returns an array for each of the flattened specs.
+        specs: A nest of TensorSpec.
+        batches: Says which rows each batch has.
+        order: Where to start, and how the rows are shared among workers.
+        fitting: How many batches the budget has room for.
+        finish: TensorFlow work on a loaded batch, given its epoch and its number too.
+        threads: How many batches may be loaded at once.
+    """
+    check_count(batches.count, order)
+    flat = tf.nest.flatten(specs)
+
+    def call(epoch: np.int64, number: np.int64) -> list[Any]:
+        return load(batches.rows(int(epoch), int(number)), int(epoch))
+
+    def make(epoch: tf.Tensor, number: tf.Tensor) -> Any:
+        tensors = tf.nest.flatten(
+            tf.numpy_function(call, [epoch, number], [spec.dtype for spec in flat])
+        )
+        for tensor, spec in zip(tensors, flat, strict=True):
+            tensor.set_shape(spec.shape)
+        return finish(tf.nest.pack_sequence_as(specs, tensors), epoch, number)
+
+    def numbers(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
+        return tf.data.Dataset.range(start, batches.count).map(
+            plain(lambda number: (epoch, number))
+        )
+
+    # A batch being loaded may exist in its stored form too.
+    threads = min(threads, (fitting - 1) // 2)
+    dataset = (
+        epochs(order).flat_map(plain(numbers)).map(plain(make), num_parallel_calls=threads or None)
+    )
+    # A resumed epoch is shorter than the ones after it, so no one length is true.
+    count = None if order.start_batch else batches.count
+    return bounded(dataset, fitting - 1 - 2 * max(threads, 1), count, is_sharded=order.shard[1] > 1)
+
+
+def bounded(
+    dataset: tf.data.Dataset, spare: int, count: int | None = None, *, is_sharded: bool = False
+) -> tf.data.Dataset:
+    """Prefetches up to `spare` batches, and stops tf.data from adding buffers of its own."""
+    if count is not None:
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
+    if spare > 0:
+        dataset = dataset.prefetch(min(spare, _MOST_PREFETCHED))
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    policy = tf.data.experimental.AutoShardPolicy
+    options.experimental_distribute.auto_shard_policy = policy.OFF if is_sharded else policy.DATA
+    return dataset.with_options(options)

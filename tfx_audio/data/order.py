@@ -1,0 +1,181 @@
+"""Which rows make up each batch of each epoch, computed without holding a list of the rows."""
+
+import dataclasses
+import functools
+import hashlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.common.errors import OptionError
+from tfx_audio.common.values import whole_number
+
+_BLOCK = 4096
+_ROUNDS = 6
+_CHUNK = 1 << 18
+# Neighbouring buckets differ by this factor, which bounds the padding.
+_BUCKET_STEP = 1.15
+
+
+def keys(*numbers: int) -> np.ndarray:
+    """Returns random uint64 that depend on `numbers` alone, whatever NumPy's version."""
+    text = ",".join(map(str, numbers)).encode()
+    return np.frombuffer(hashlib.shake_128(text).digest(16 * _ROUNDS), "<u8")
+
+
+def permuted(positions: np.ndarray, size: int, *seeds: int) -> np.ndarray:
+    """Returns what stands at `positions` in a random order of range(size).
+
+    A keyed bijection on a power of two is applied until the result is in range.
+    """
+    bits = max(6, (size - 1).bit_length())
+    mask, shift = np.uint64((1 << bits) - 1), np.uint64(bits // 2)
+    rounds = keys(*seeds).reshape(-1, 2)
+    result = positions.astype(np.uint64)
+    waiting = np.arange(len(result))
+    while len(waiting):
+        values = result[waiting]
+        for factor, addend in rounds:
+            values = (values * (factor | np.uint64(1)) + addend) & mask
+            values ^= values >> shift
+        result[waiting] = values
+        waiting = waiting[values >= size]
+    return result.astype(np.int64)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Order:
+    """The options that every indexed helper shares."""
+
+    shuffle: bool
+    seed: int
+    shard: Any
+    drop_remainder: bool
+    start_epoch: int
+    start_batch: int
+
+    def __post_init__(self) -> None:
+        for name in ("seed", "start_epoch", "start_batch"):
+            whole_number(name, getattr(self, name), least=0)
+        shard = (0, 1) if self.shard is None else self.shard
+        if hasattr(shard, "input_pipeline_id"):
+            shard = shard.input_pipeline_id, shard.num_input_pipelines
+        if not (isinstance(shard, Sequence) and len(shard) == 2 and 0 <= shard[0] < shard[1]):
+            raise OptionError(
+                f"shard is {self.shard!r}; give (this worker's number from 0, how many workers), "
+                "or a tf.distribute.InputContext."
+            )
+        object.__setattr__(self, "shard", tuple(shard))
+
+    def share(self, count: int) -> int:
+        """Returns how many of `count` things this worker gets."""
+        worker, workers = self.shard
+        return count // workers if self.drop_remainder else len(range(worker, count, workers))
+
+    def batches(self, rows: int, batch_size: int) -> int:
+        share = self.share(rows)
+        return share // batch_size if self.drop_remainder else -(-share // batch_size)
+
+    def arranged(self, positions: np.ndarray, size: int, *seeds: int) -> np.ndarray:
+        return permuted(positions, size, self.seed, *seeds) if self.shuffle else positions
+
+
+class EvenBatches:
+    """Batches of one size. Workers take turns along the epoch's order."""
+
+    def __init__(self, rows: int, batch_size: int, order: Order) -> None:
+        self._rows, self._order = rows, order
+        self._size = whole_number("batch_size", batch_size)
+        self.count = order.batches(rows, batch_size)
+        self.static_size = batch_size if order.drop_remainder else None
+        self._per_block = max(1, _BLOCK // batch_size)
+        self._block = functools.lru_cache(maxsize=4)(self._make_block)
+
+    def rows(self, epoch: int, batch: int) -> np.ndarray:
+        block, within = divmod(batch, self._per_block)
+        return self._block(epoch, block)[within * self._size : (within + 1) * self._size]
+
+    def _make_block(self, epoch: int, block: int) -> np.ndarray:
+        worker, workers = self._order.shard
+        start, length = block * self._per_block * self._size, self._per_block * self._size
+        turns = np.arange(start, min(start + length, self._order.share(self._rows)))
+        return self._order.arranged(turns * workers + worker, self._rows, epoch)
+
+
+class Buckets:
+    """Groups clips of like duration, so that a padded batch holds at most `batch_seconds`.
+
+    Attributes:
+        edges: The longest duration in each bucket that has clips, rising.
+        sizes: How many clips make a batch, for each.
+    """
+
+    def __init__(self, durations: Sequence[np.ndarray], cap: float, batch_seconds: float) -> None:
+        self._durations, self._cap = durations, cap
+        longest = max(float(chunk.max()) for _, chunk in self._chunks())
+        if longest > batch_seconds * (1 + 1e-6):
+            raise OptionError(
+                f"batch_seconds is {batch_seconds:g}, but the longest clip lasts {longest:g} s. "
+                "Raise it, or set crop."
+            )
+        self.edges = longest / _BUCKET_STEP ** np.arange(64)[::-1]
+        counts, tops = np.zeros(64, np.int64), np.zeros(64)
+        for _, chunk in self._chunks():
+            counts += np.bincount(self._of(chunk), minlength=64)
+            np.maximum.at(tops, self._of(chunk), chunk)
+        self.counts, self.edges = counts[counts > 0], tops[counts > 0]
+        fitting = batch_seconds * (1 + 1e-6) / np.maximum(self.edges, 1e-9)
+        self.sizes = np.clip(fitting, 1, self.counts).astype(np.int64)
+
+    def members(self) -> np.ndarray:
+        """Returns the clips' numbers, bucket after bucket, mapped from a temporary file."""
+        with tempfile.TemporaryFile() as file:
+            members = np.memmap(file, np.int64, "w+", shape=(int(self.counts.sum()),))
+        filled = np.cumsum(self.counts) - self.counts
+        for first, chunk in self._chunks():
+            buckets = self._of(chunk)
+            for bucket in np.unique(buckets):
+                found = np.flatnonzero(buckets == bucket) + first
+                members[filled[bucket] : filled[bucket] + len(found)] = found
+                filled[bucket] += len(found)
+        return members
+
+    def _of(self, durations: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges, durations)
+
+    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        first = 0
+        for durations in self._durations:
+            for start in range(0, len(durations), _CHUNK):
+                yield (
+                    first + start,
+                    np.minimum(durations[start : start + _CHUNK].astype(float), self._cap),
+                )
+            first += len(durations)
+
+
+class BucketedBatches:
+    """Batches drawn within buckets. Workers take turns along the epoch's batches."""
+
+    static_size = None
+
+    def __init__(self, buckets: Buckets, order: Order) -> None:
+        self._buckets, self._order, self._members = buckets, order, buckets.members()
+        counts, sizes = buckets.counts, buckets.sizes
+        self._first_member = np.cumsum(counts) - counts
+        batches = counts // sizes if order.drop_remainder else -(-counts // sizes)
+        self._first_batch, self._total = np.cumsum(batches) - batches, int(batches.sum())
+        self.count = order.share(self._total)
+
+    def rows(self, epoch: int, batch: int) -> np.ndarray:
+        worker, workers = self._order.shard
+        (chosen,) = self._order.arranged(np.array([batch * workers + worker]), self._total, epoch)
+        bucket = int(np.searchsorted(self._first_batch, chosen, side="right")) - 1
+        size, count = int(self._buckets.sizes[bucket]), int(self._buckets.counts[bucket])
+        start = (chosen - self._first_batch[bucket]) * size
+        within = self._order.arranged(
+            np.arange(start, min(start + size, count)), count, epoch, bucket
+        )
+        return np.asarray(self._members[self._first_member[bucket] + within])

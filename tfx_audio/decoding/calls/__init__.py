@@ -1,0 +1,1 @@
+"""Call captures: packets to RTP streams to recordings."""

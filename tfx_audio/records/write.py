@@ -1,0 +1,134 @@
+"""Stores any stream of rows as a split."""
+
+import contextlib
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tfx_audio.common import files, values
+from tfx_audio.common.errors import CorpusError, DatasetError
+from tfx_audio.records import layout, publish
+from tfx_audio.records.lock import locked
+from tfx_audio.records.shards import ShardWriter
+from tfx_audio.records.summary import Summary
+from tfx_audio.records.values import RowEncoder, UnstorableError
+
+# Room for the rest of a record whose array is exactly at the limit.
+_HEAD_BYTES = 4096
+
+
+def write(
+    rows: Iterable[Mapping[str, Any]],
+    out: files.Path,
+    *,
+    split: str = "train",
+    float16: bool = False,
+    max_record_bytes: int | str = "16MiB",
+    shard_bytes: int | str = "128MiB",
+    compression: str | None = None,
+    overwrite: bool = False,
+) -> Summary:
+    """Stores rows, in order, as one split of a dataset. Only one row is ever in memory.
+
+    Call it again to add another split. If `rows` raises, so does this, and `out` is as it was.
+
+    Args:
+        rows: Dicts with the same keys. A value is a number, text, bytes, a list of text, or an
+            array or framework tensor. A key keeps one dtype and rank; its shape may vary.
+        out: The dataset's folder; local or a URL.
+        split: The split's name.
+        float16: Stores float arrays as float16. They are read back in their own dtype.
+        max_record_bytes: The most bytes in one row.
+        shard_bytes: The most bytes in one shard, unless a single record is larger.
+        compression: None, or "gzip", which gives up random access.
+        overwrite: Replaces the split if it exists.
+
+    Raises:
+        CorpusError: If a row cannot be stored. The message names the row and the key.
+        DatasetError: If the split exists, or `out` holds something else or is in use.
+    """
+    root = files.absolute(out)
+    values.split_name(split)
+    values.one_of("compression", compression, (None, "gzip"))
+    record_limit = min(values.parse_size("max_record_bytes", max_record_bytes), values.GIB)
+    shard_limit = values.parse_size("shard_bytes", shard_bytes)
+    with locked(root):
+        description = _admit(root, split, overwrite)
+        with _staging(root) as staging:
+            with ShardWriter(
+                staging, split, 0, shard_bytes=shard_limit, compression=compression
+            ) as writer:
+                described = _write_rows(rows, writer, RowEncoder(float16=float16), record_limit)
+                part = writer.finish()
+            # A split is listed only while it is whole, so a crash here harms no other.
+            path = files.join(root, layout.DESCRIPTION)
+            if description["splits"].pop(split, None):
+                files.write_json(path, description)
+            files.remove(layout.split_folder(root, split))
+            description["splits"][split] = (
+                publish.publish_split(root, staging, split, [part]) | described
+            )
+            files.write_json(path, description)
+    return Summary.of(layout.Dataset(root, description))
+
+
+def _admit(root: str, split: str, overwrite: bool) -> dict[str, Any]:
+    """Returns the description to add the split to."""
+    if not layout.is_dataset(root):
+        if not overwrite:
+            publish.check_no_strangers(root)
+            if files.stat(files.join(root, layout.STAGING, layout.INGEST_STATE)):
+                raise DatasetError(
+                    f"{root} holds an unfinished ingest. Finish it, or choose another folder."
+                )
+        return layout.new_description(made_by="write", splits={})
+    description = layout.Dataset.open(root).description
+    if description["made_by"] != "write":
+        raise DatasetError(f"{root} was made by ingest, and never changes. Choose another folder.")
+    if split in description["splits"] and not overwrite:
+        raise DatasetError(
+            f"{root} already has a split {split!r}. Choose another name, or pass overwrite=True."
+        )
+    return description
+
+
+@contextlib.contextmanager
+def _staging(root: str) -> Iterator[str]:
+    staging = files.join(root, layout.STAGING)
+    files.remove(staging)
+    try:
+        yield staging
+    finally:
+        files.remove(staging)
+
+
+def _write_rows(
+    rows: Iterable[Mapping[str, Any]], writer: ShardWriter, encoder: RowEncoder, record_limit: int
+) -> dict[str, Any]:
+    if isinstance(rows, Mapping) or callable(rows):
+        raise CorpusError(f"rows is a {type(rows).__name__}. Give a list or a generator of dicts.")
+    rates: set[int] = set()
+    labels = layout.Labels()
+    for number, row in enumerate(rows):
+        try:
+            record, frames = encoder.encode(row)
+        except UnstorableError as error:
+            raise CorpusError(f"Row {number:,}, {error}") from None
+        size = sum(map(len, record))
+        if size > record_limit + _HEAD_BYTES:
+            raise CorpusError(
+                f"Row {number:,} takes {values.format_size(size)}, and the limit is "
+                f"{values.format_size(record_limit)}. Cut it up, or raise max_record_bytes."
+            )
+        rate = row.get("sample_rate")
+        has_rate = "audio" in row and isinstance(rate, numbers.Real) and 1 <= float(rate) < 2**31
+        if has_rate and len(rates) < 100:
+            rates.add(int(row["sample_rate"]))
+        labels.add(row.get("label"))
+        writer.add(
+            record, frames=frames, seconds=frames / float(row["sample_rate"]) if has_rate else 0.0
+        )
+        writer.keep()
+    if not encoder.features:
+        raise CorpusError("There are no rows to write. If rows is a generator, it may be used up.")
+    return {"sample_rates": sorted(rates), "labels": labels.to_json(), "features": encoder.features}
