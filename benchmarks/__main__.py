@@ -7,7 +7,16 @@ from pathlib import Path
 
 from benchmarks import measure
 
-NAMES = ("spoken-digits", "pipeline-memory")
+NAMES = (
+    "ingest-speed",
+    "epoch-speed",
+    "helpers-speed",
+    "tfx-speed",
+    "ingest-scale",
+    "pipeline-memory",
+    "calls-memory",
+    "spoken-digits",
+)
 
 
 def main() -> int:

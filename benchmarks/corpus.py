@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks import measure
+
 LABELS = ("alto", "bass", "soprano", "tenor")
-_DISTINCT = 400
+_DISTINCT = 100
 
 
 def made(path: Path, make: Callable[[Path], object]) -> Path:
@@ -38,7 +40,7 @@ def voice(seed: int, seconds: float, rate: int = 16_000) -> np.ndarray:
 def fill(
     folder: Path, count: int, write: Callable[[Path, int], object], suffix: str, first: int = 0
 ) -> None:
-    """Makes label/speaker_number files. Past the first 400 they are copies, which is quicker."""
+    """Makes label/speaker_number files. Past the first 100 they are copies, which is quicker."""
 
     def path(n: int) -> Path:
         return folder / LABELS[n % len(LABELS)] / f"s{n % 23:02d}_{first + n:06d}.{suffix}"
@@ -49,7 +51,9 @@ def fill(
         if n < _DISTINCT:
             write(path(n), n)
         else:
-            shutil.copyfile(path(n % _DISTINCT), path(n))
+            original = path(n % _DISTINCT)
+            # Tiny files cost the file system far more than their bytes.
+            (os.link if count > 10_000 else shutil.copyfile)(original, path(n))
 
 
 def writer(seconds: float, rate: int = 16_000, channels: int = 1) -> Callable[[Path, int], None]:
@@ -71,4 +75,11 @@ def clips(
     name = f"{count}x{seconds:g}s-{rate}x{channels}-{suffix}"
     return made(
         work / name, lambda path: fill(path, count, writer(seconds, rate, channels), suffix)
+    )
+
+
+def exported(dataset: Path) -> Path:
+    command = [*measure.COMMAND, "export", "--format", "array-record", dataset]
+    return made(
+        dataset.with_name(dataset.name + "-array-record"), lambda out: measure.run([*command, out])
     )

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import re
+import select
 import shutil
 import statistics
 import subprocess
@@ -42,6 +43,14 @@ class Figures:
     said: dict[str, Any]
 
 
+@dataclasses.dataclass(frozen=True)
+class Checked:
+    """A command to time, and another that then says what it made."""
+
+    timed: Command
+    check: Command
+
+
 def run(command: Command, out: Path | None = None) -> Figures:
     """Runs a command to its end. `out` is emptied before, and weighed after."""
     if out:
@@ -52,14 +61,18 @@ def run(command: Command, out: Path | None = None) -> Figures:
     cpu: dict[int, float] = {}
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
-        process = psutil.Popen(list(map(str, command)), stdout=stdout, stderr=stderr, cwd=ROOT)
+        process = psutil.Popen(
+            list(map(str, command)), stdout=stdout, stderr=stderr, cwd=ROOT, env=_environment()
+        )
+        ended = os.pidfd_open(process.pid)
         while process.poll() is None:
             sizes, heaps = _sample(process, cpu)
             heap = max(heap, sum(heaps))
             peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(0.1)
+            # Reading the memory maps costs a busy core about a percent at this pace.
+            select.select([ended], [], [], 0.2)
         seconds = time.perf_counter() - start
+        os.close(ended)
         stdout.seek(0)
         stderr.seek(0)
         if process.returncode:
@@ -78,6 +91,11 @@ def run(command: Command, out: Path | None = None) -> Figures:
     )
 
 
+def _environment() -> dict[str, str]:
+    # Installed code has bytecode, and a checkout should too.
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
 def _sample(process: psutil.Process, cpu: dict[int, float]) -> tuple[list[int], list[int]]:
     sizes, heaps = [], []
     with contextlib.suppress(psutil.Error):
@@ -93,7 +111,7 @@ def _sample(process: psutil.Process, cpu: dict[int, float]) -> tuple[list[int], 
 
 def compare(
     title: str,
-    commands: Mapping[str, Command],
+    commands: Mapping[str, Command | Checked],
     *,
     repeats: int,
     out: Path | None = None,
@@ -104,13 +122,18 @@ def compare(
     Every command must say the same value for the key `agree`.
     """
     runs: dict[str, list[Figures]] = {name: [] for name in commands}
+    answers = {}
     for _ in range(repeats):
         for name, command in commands.items():
-            runs[name].append(run(command, out))
+            is_checked = isinstance(command, Checked)
+            runs[name].append(run(command.timed if is_checked else command, out))
+            if name not in answers:
+                answers[name] = (run(command.check) if is_checked else runs[name][0]).said.get(
+                    agree
+                )
     if out:
         shutil.rmtree(out, ignore_errors=True)
-    answers = {name: [run.said.get(agree) for run in done] for name, done in runs.items()}
-    if agree and len({repr(answer) for given in answers.values() for answer in given}) != 1:
+    if agree and len(set(map(repr, answers.values()))) != 1:
         raise AssertionError(f"{title}: the outputs differ: {answers}")
     print(f"\n### {title}\n\n| | Seconds | CPU s | Peak MiB | Disk MiB |\n|---|---|---|---|---|")
     medians = {name: _median(done) for name, done in runs.items()}

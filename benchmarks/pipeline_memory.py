@@ -7,9 +7,11 @@ from benchmarks import corpus, measure
 LIMIT_MIB = 2000
 
 
-def compare_runs(title: str, work: Path, corpora: dict[str, Path]) -> list[measure.Figures]:
+def compare_runs(
+    title: str, work: Path, corpora: dict[str, Path], *more: str
+) -> list[measure.Figures]:
     out = work / "out"
-    flags = ["--workers", "1", "--memory", "64MiB", "--json"]
+    flags = ["--workers", "1", "--memory", "64MiB", "--json", *more]
     commands = {
         name: [*measure.COMMAND, "run", path, out, *flags] for name, path in corpora.items()
     }
@@ -22,7 +24,9 @@ def compare_runs(title: str, work: Path, corpora: dict[str, Path]) -> list[measu
         "Peak of the large corpus over the small", large.peak_mib / small.peak_mib, most=1.15
     )
     heaps = ", ".join(f"{f.heap_mib:,.0f}" for f in figures)
-    measure.target(f"The same without libraries ({heaps} MiB)", large.heap_mib / small.heap_mib, most=1.15)
+    measure.target(
+        f"The same without libraries ({heaps} MiB)", large.heap_mib / small.heap_mib, most=1.15
+    )
     measure.target("Highest peak, MiB", max(f.peak_mib for f in figures), most=LIMIT_MIB)
     return figures
 
@@ -37,4 +41,4 @@ def main(work: Path, repeats: int) -> None:
         "5,000 ten-second clips": corpus.clips(work, 5000),
         "2,000 one-second, then 200 five-minute": corpus.made(work / "mixed", short_then_long),
     }
-    compare_runs("`run --workers 1 --memory 64MiB`", work, corpora)
+    compare_runs("FLAC clips", work, corpora)

@@ -23,7 +23,11 @@ def create_pipeline(
 ) -> tfx.dsl.Pipeline:
     splits = [{"name": name, "pattern": f"{name}/*.pcap"} for name in ("train", "eval")]
     example_gen = audio.AudioExampleGen(
-        calls, tfx.proto.Input(splits=splits), sample_rate=RATE, name_pattern="{label}_{}", memory=MEMORY
+        calls,
+        tfx.proto.Input(splits=splits),
+        sample_rate=RATE,
+        name_pattern="{label}_{}",
+        memory=MEMORY,
     )
     examples = example_gen.outputs["examples"]
     statistics_gen = audio.AudioStatisticsGen(examples, memory=MEMORY)
@@ -63,11 +67,17 @@ def create_pipeline(
         memory=MEMORY,
     )
     destination = tfx.proto.PushDestination(filesystem={"base_directory": f"{out}/model"})
-    pusher = tfx.components.Pusher(model, evaluator.outputs["blessing"], push_destination=destination)
+    pusher = tfx.components.Pusher(
+        model, evaluator.outputs["blessing"], push_destination=destination
+    )
     steps = [example_gen, statistics_gen, schema_gen, validator, transform, trainer]
     store = tfx.orchestration.metadata.sqlite_metadata_connection_config(f"{out}/metadata.sqlite")
     return tfx.dsl.Pipeline(
-        "call-classification", f"{out}/pipeline", store, [*steps, last_blessed, evaluator, pusher], enable_cache=True
+        "call-classification",
+        f"{out}/pipeline",
+        store,
+        [*steps, last_blessed, evaluator, pusher],
+        enable_cache=True,
     )
 
 

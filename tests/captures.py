@@ -44,7 +44,10 @@ def pcap(packets, link="ethernet"):
     parts = [struct.pack("<IHHIIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, LINKS[link])]
     for arrival, packet in packets:
         frame = framed(packet, link)
-        parts += [struct.pack("<IIII", *divmod(round(arrival * 1e6), 10**6), len(frame), len(frame)), frame]
+        parts += [
+            struct.pack("<IIII", *divmod(round(arrival * 1e6), 10**6), len(frame), len(frame)),
+            frame,
+        ]
     return b"".join(parts)
 
 
@@ -62,7 +65,9 @@ def pcapng(packets, link="ethernet"):
     ]
     for arrival, packet in packets:
         frame = framed(packet, link)
-        parts.append(block(6, struct.pack(">IQII", 1, round(arrival * 1e9), len(frame), len(frame)) + frame))
+        parts.append(
+            block(6, struct.pack(">IQII", 1, round(arrival * 1e9), len(frame), len(frame)) + frame)
+        )
     return b"".join(parts)
 
 
@@ -73,17 +78,41 @@ def g711(samples, law="ULAW"):
     return data, soundfile.read(io.BytesIO(wav), dtype="int16")[0]
 
 
-def stream(data, size=160, ticks=160, *, sequence=0, timestamp=0, start=0.0, route=(A, B), version=4, **header):
+def stream(
+    data,
+    size=160,
+    ticks=160,
+    *,
+    sequence=0,
+    timestamp=0,
+    start=0.0,
+    route=(A, B),
+    version=4,
+    **header,
+):
     """Cuts encoded audio into packets 20 ms apart."""
-    payloads = data if isinstance(data, list) else [data[at : at + size] for at in range(0, len(data), size)]
+    payloads = (
+        data
+        if isinstance(data, list)
+        else [data[at : at + size] for at in range(0, len(data), size)]
+    )
     return [
-        (start + 0.02 * n, ip(rtp(sequence + n, timestamp + n * ticks, payload, **header), *route, version))
+        (
+            start + 0.02 * n,
+            ip(rtp(sequence + n, timestamp + n * ticks, payload, **header), *route, version),
+        )
         for n, payload in enumerate(payloads)
     ]
 
 
 def invite(*lines, port=B[1], profile="RTP/AVP", media="audio"):
-    body = ["INVITE sip:b SIP/2.0", "", "c=IN IP4 127.0.0.2", f"m={media} {port} {profile} 96", *lines]
+    body = [
+        "INVITE sip:b SIP/2.0",
+        "",
+        "c=IN IP4 127.0.0.2",
+        f"m={media} {port} {profile} 96",
+        *lines,
+    ]
     return 0.0, ip("\r\n".join(body).encode(), (2, 5060), (1, 5060))
 
 

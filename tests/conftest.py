@@ -20,7 +20,12 @@ from tests import helpers
 from tfx_audio.beam import engine, runners, staging
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -43,7 +48,9 @@ class InThisProcess:
             plan.stage(folder, number)
         job = dataclasses.asdict(staging.Job(folder, self.options.to_json()))
         flags = runners.with_defaults([], workers=1)
-        engine.run_pipeline({"beam_args": flags, "bundles": list(enumerate(plan.bundles)), "job": job})
+        engine.run_pipeline(
+            {"beam_args": flags, "bundles": list(enumerate(plan.bundles)), "job": job}
+        )
 
     def close(self):
         pass
@@ -56,7 +63,9 @@ def ingest(tmp_path_factory):
     def run(source, **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
-            return helpers.Ingested(tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options))
+            return helpers.Ingested(
+                tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options)
+            )
 
     return run
 

@@ -43,12 +43,18 @@ def pcm(row):
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+    return {
+        str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()
+    }
 
 
 def command(*arguments, status=0, env=None, **options):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | (env or {}), **options
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        **options,
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
@@ -74,4 +80,6 @@ class Ingested:
         return {id_: row[name] for id_, row in self.rows.items()}
 
     def joined(self):
-        return np.concatenate([row["audio"] for row in sorted(self.rows.values(), key=lambda r: r["offset"])])
+        return np.concatenate(
+            [row["audio"] for row in sorted(self.rows.values(), key=lambda r: r["offset"])]
+        )

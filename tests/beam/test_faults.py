@@ -55,10 +55,14 @@ def test_workers_and_memory_do_not_change_the_bytes(corpus, clean, tmp_path, bea
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_the_same_command_finishes_an_interrupted_job(corpus, clean, tmp_path, blow):
     out, stalled = tmp_path / "out", tmp_path / "stalled"
-    env = fault(tmp_path, f"if len(opened) == 12: pathlib.Path({str(stalled)!r}).touch(); time.sleep(99)")
+    env = fault(
+        tmp_path, f"if len(opened) == 12: pathlib.Path({str(stalled)!r}).touch(); time.sleep(99)"
+    )
     arguments = ["ingest", corpus, out, *FLAGS, "--workers", "1"]
     with subprocess.Popen(
-        [*COMMAND, *arguments], env=os.environ | env, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        [*COMMAND, *arguments],
+        env=os.environ | env,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while not stalled.exists():
             assert process.poll() is None
@@ -69,7 +73,10 @@ def test_the_same_command_finishes_an_interrupted_job(corpus, clean, tmp_path, b
     assert os.listdir(out) == [".staging"]
     finished = {path.name: path.stat().st_mtime_ns for path in out.glob(".staging/Split-train/*")}
     assert finished
-    assert "unfinished dataset made with other options" in command("ingest", corpus, out, status=1).stderr
+    assert (
+        "unfinished dataset made with other options"
+        in command("ingest", corpus, out, status=1).stderr
+    )
     command(*arguments)
     assert contents(out) == clean
     assert finished == {name: (out / "Split-train" / name).stat().st_mtime_ns for name in finished}
@@ -103,10 +110,22 @@ def test_a_crash_while_publishing_is_finished_too(corpus, clean, tmp_path, monke
     assert contents(tmp_path) == clean
 
 
-@pytest.mark.parametrize(("cause", "harm"), [("crash", "ctypes.string_at(0)"), ("hang", "time.sleep(99)")])
+@pytest.mark.parametrize(
+    ("cause", "harm"), [("crash", "ctypes.string_at(0)"), ("hang", "time.sleep(99)")]
+)
 def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(corpus, tmp_path, cause, harm):
     env = fault(tmp_path, f"if name == '7.flac': {harm}")
-    command("ingest", corpus, tmp_path / "out", *FLAGS, "--workers", "2", "--decode-timeout", "2", env=env)
+    command(
+        "ingest",
+        corpus,
+        tmp_path / "out",
+        *FLAGS,
+        "--workers",
+        "2",
+        "--decode-timeout",
+        "2",
+        env=env,
+    )
     found = Ingested(tfx_audio.Summary.of(Dataset.open(tmp_path / "out")))
     assert (len(found.rows), found.causes) == (23, {"a/empty.wav": "empty", "b/7.flac": cause})
 
@@ -114,10 +133,15 @@ def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(corpus, tmp_path, c
 def test_strict_stops_and_a_mended_corpus_may_follow(tmp_path):
     save(tmp_path / "in/a.wav")
     put(tmp_path / "in/b.wav", save(tmp_path / "in/b.wav").read_bytes()[:999])
-    with pytest.raises(tfx_audio.CorpusError, match=r"^b\.wav: the header promises 3,200 bytes.*--strict"):
+    with pytest.raises(
+        tfx_audio.CorpusError, match=r"^b\.wav: the header promises 3,200 bytes.*--strict"
+    ):
         tfx_audio.ingest(tmp_path / "in", tmp_path / "out", strict=True)
     save(tmp_path / "in/b.wav")
-    assert tfx_audio.ingest(tmp_path / "in", tmp_path / "out", strict=True).splits["train"]["records"] == 2
+    assert (
+        tfx_audio.ingest(tmp_path / "in", tmp_path / "out", strict=True).splits["train"]["records"]
+        == 2
+    )
 
 
 def test_an_output_is_never_overwritten_unasked(tmp_path):

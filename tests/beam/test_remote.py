@@ -41,7 +41,9 @@ def test_remote_source_and_output_equal_local_ones(s3, tmp_path, ingest):
     # The fingerprint includes the sources' times.
     assert remote | {"dataset.json": b""} == contents(local.path) | {"dataset.json": b""}
 
-    np.testing.assert_equal(tfx_audio.Records("s3://audio/out")[3], tfx_audio.Records(local.path)[3])
+    np.testing.assert_equal(
+        tfx_audio.Records("s3://audio/out")[3], tfx_audio.Records(local.path)[3]
+    )
     assert data.first(data.from_records("s3://audio/out"))["audio"].shape == (7, 1600)
     assert not list(verify.problems(layout.Dataset.open("s3://audio/out")))
     assert tfx_audio.ingest("s3://audio/corpus", "s3://audio/out") == summary

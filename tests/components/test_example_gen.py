@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -40,7 +41,11 @@ def test_the_corpus_keeps_its_splits_under_the_names_that_tfx_expects(context, t
     for split in ("training", "dev", "test"):
         save(tmp_path / split / "yes/a.wav")
     found = read(context.run(AudioExampleGen(tmp_path))["examples"].get()[0].uri)
-    assert found.column("split") == {"training/yes/a.wav": "train", "dev/yes/a.wav": "eval", "test/yes/a.wav": "test"}
+    assert found.column("split") == {
+        "training/yes/a.wav": "train",
+        "dev/yes/a.wav": "eval",
+        "test/yes/a.wav": "test",
+    }
 
 
 def test_spans_and_versions_under_a_path_full_of_glob_characters(context, tmp_path):
@@ -53,8 +58,12 @@ def test_spans_and_versions_under_a_path_full_of_glob_characters(context, tmp_pa
     )
     first = tfx.proto.RangeConfig(static_range={"start_span_number": 1, "end_span_number": 1})
     for range_config, number in ((None, 2), (first, 1)):
-        (artifact,) = context.run(AudioExampleGen(base, config, range_config=range_config))["examples"].get()
-        assert (artifact.span, artifact.version) == (number, number)
+        (artifact,) = context.run(AudioExampleGen(base, config, range_config=range_config))[
+            "examples"
+        ].get()
+        assert [artifact.get_int_custom_property(key) for key in ("span", "version")] == [
+            number
+        ] * 2
         assert {(r["id"], r["split"], r["label"]) for r in read(artifact.uri).rows.values()} == {
             (f"span-{number}/v{number}/{name}/yes/clip.wav", name, "yes") for name in "ab"
         }
@@ -77,21 +86,30 @@ def test_the_cache_notices_a_moved_clip_and_a_new_format(tmp_path, monkeypatch):
 def test_runtime_parameters_and_beam_arguments(tmp_path, sounds):
     parameter = tfx.dsl.experimental.RuntimeParameter
     component = AudioExampleGen(
-        parameter("base", ptype=str), parameter("input", ptype=str), parameter("output", ptype=str), name_pattern="{speaker}_{}"
+        parameter("base", ptype=str),
+        parameter("input", ptype=str),
+        parameter("output", ptype=str),
+        name_pattern="{speaker}_{}",
     )
-    splits = '[{"name": "x", "hash_buckets": 1}, {"name": "y", "hash_buckets": 1}]'
+    splits = [{"name": "x", "hash_buckets": 1}, {"name": "y", "hash_buckets": 1}]
     values = {
         "base": str(sounds),
         "input": '{"splits": [{"name": "all", "pattern": "*/s?_1*.wav"}]}',
-        "output": f'{{"split_config": {{"splits": {splits}, "partition_feature_name": "speaker"}}}}',
+        "output": json.dumps(
+            {"split_config": {"splits": splits, "partition_feature_name": "speaker"}}
+        ),
     }
-    (made,) = run_locally(component, tmp_path, values, beam_pipeline_args=["--direct_num_workers=2"])
+    (made,) = run_locally(
+        component, tmp_path, values, beam_pipeline_args=["--direct_num_workers=2"]
+    )
     rows = read(made).rows.values()
     assert len(rows) == 22
     assert len({(row["speaker"], row["split"]) for row in rows}) == 3
     assert {row["split"] for row in rows} <= {"x", "y"}
     with pytest.raises(tfx_audio.Error, match="Nonesuch"):
-        run_locally(AudioExampleGen(sounds), tmp_path / "b", beam_pipeline_args=["--runner=Nonesuch"])
+        run_locally(
+            AudioExampleGen(sounds), tmp_path / "b", beam_pipeline_args=["--runner=Nonesuch"]
+        )
 
 
 def test_our_executor_works_in_a_stock_component(context, sounds):
@@ -111,11 +129,15 @@ def test_an_existing_dataset_is_linked_not_copied(context, tmp_path):
     (artifact,) = context.run(AudioExampleGen(tmp_path))["examples"].get()
     dataset = layout.Dataset.open(artifact.uri)
     assert tfx_audio.Records(artifact.uri, split="eval")[0]["label"] == "validation"
-    assert all(os.path.islink(path) for split in dataset.splits for path in dataset.shard_paths(split))
+    assert all(
+        os.path.islink(path) for split in dataset.splits for path in dataset.shard_paths(split)
+    )
     assert not list(verify.problems(dataset))
 
 
-def test_a_dataset_with_no_evaluation_split_gets_the_one_that_its_corpus_would(context, sounds, ingest, examples):
+def test_a_dataset_with_no_evaluation_split_gets_the_one_that_its_corpus_would(
+    context, sounds, ingest, examples
+):
     (artifact,) = context.run(AudioExampleGen(ingest(sounds).path))["examples"].get()
     assert read(artifact.uri).column("split") == read(examples.get()[0].uri).column("split")
     assert not list(verify.problems(layout.Dataset.open(artifact.uri)))

@@ -20,7 +20,9 @@ def described(channel, split="train"):
 
 
 def anomalies(context, statistics, schema, split):
-    (artifact,) = context.run(tfx.components.ExampleValidator(statistics, schema))["anomalies"].get()
+    (artifact,) = context.run(tfx.components.ExampleValidator(statistics, schema))[
+        "anomalies"
+    ].get()
     content = Path(artifact.uri, f"Split-{split}/SchemaDiff.pb").read_bytes()
     return set(anomalies_pb2.Anomalies.FromString(content).anomaly_info)
 
@@ -36,7 +38,9 @@ def test_audio_is_declared_but_its_samples_stay_out(context, statistics, schema)
 
 def test_the_stock_component_reads_our_shards_and_agrees(context, examples, statistics):
     component = tfx.components.StatisticsGen(examples, exclude_splits=["eval"])
-    stock = context.run(component, beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"])
+    stock = context.run(
+        component, beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"]
+    )
     ours, theirs = described(statistics), described(stock["statistics"])
     assert ours.keys() == theirs.keys()
     assert ours["rms"].num_stats.mean == pytest.approx(theirs["rms"].num_stats.mean)

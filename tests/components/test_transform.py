@@ -22,12 +22,20 @@ from tfx_audio.components.statistics import read_statistics
 def preprocessing_fn(inputs):
     windows = preprocessing.frame(preprocessing.decode(inputs), window=200, hop=100)
     batch = tf.shape(inputs["id"], tf.int64)[0]
-    return {"id": inputs["id"], "windows": preprocessing.normalize(windows), "batch": tf.fill([batch], batch)}
+    return {
+        "id": inputs["id"],
+        "windows": preprocessing.normalize(windows),
+        "batch": tf.fill([batch], batch),
+    }
 
 
 def outputs_of(transform, split):
-    spec = tft.TFTransformOutput(transform["transform_graph"].get()[0].uri).transformed_feature_spec()
-    shards = sorted(map(str, Path(transform["transformed_examples"].get()[0].uri, f"Split-{split}").iterdir()))
+    spec = tft.TFTransformOutput(
+        transform["transform_graph"].get()[0].uri
+    ).transformed_feature_spec()
+    shards = sorted(
+        map(str, Path(transform["transformed_examples"].get()[0].uri, f"Split-{split}").iterdir())
+    )
     records = tf.data.TFRecordDataset(shards, "GZIP" if shards[0].endswith(".gz") else "")
     parsed = (tf.io.parse_example([record], spec) for record in records)
     return {row["id"].numpy().item(): row for row in parsed}
@@ -39,7 +47,9 @@ def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, exa
         "splits_config": tfx.proto.SplitsConfig(analyze=["train", "eval"], transform=["eval"]),
         "disable_analyzer_cache": True,
     }
-    ours = context.run(AudioTransform(examples, schema, memory="1MiB", workers=2, compression="gzip", **arguments))
+    ours = context.run(
+        AudioTransform(examples, schema, memory="1MiB", workers=2, compression="gzip", **arguments)
+    )
     stock = context.run(
         tfx.components.Transform(examples, schema, disable_statistics=True, **arguments),
         beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"],
@@ -47,14 +57,21 @@ def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, exa
     found, expected = outputs_of(ours, "eval"), outputs_of(stock, "eval")
     assert found.keys() == expected.keys()
     for id_, row in found.items():
-        np.testing.assert_allclose(row["windows"].flat_values, expected[id_]["windows"].flat_values, atol=1e-4)
+        np.testing.assert_allclose(
+            row["windows"].flat_values, expected[id_]["windows"].flat_values, atol=1e-4
+        )
         assert row["batch"] <= 5
 
-    before, after = (read_statistics(ours[f"{when}_transform_stats"].get()[0].uri).datasets[0] for when in ("pre", "post"))
+    before, after = (
+        read_statistics(ours[f"{when}_transform_stats"].get()[0].uri).datasets[0]
+        for when in ("pre", "post")
+    )
     assert (before.num_examples, after.num_examples) == (49, len(found))
     assert {feature.path.step[0] for feature in after.features} == {"id", "batch"}
     assert os.path.getsize(ours["post_transform_schema"].get()[0].uri + "/schema.pbtxt")
-    assert not tfdv.utils.anomalies_util.load_anomalies_binary(ours["post_transform_anomalies"].get()[0].uri + "/SchemaDiff.pb").anomaly_info
+    assert not tfdv.utils.anomalies_util.load_anomalies_binary(
+        ours["post_transform_anomalies"].get()[0].uri + "/SchemaDiff.pb"
+    ).anomaly_info
 
 
 def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
@@ -62,7 +79,9 @@ def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
     shards = reading.shards_in(f"{examples.get()[0].uri}/Split-train")
 
     def budget(step):
-        return growth.budget_for(lambda x: {"x": step(preprocessing.decode(x))}, declared, shards, 1)
+        return growth.budget_for(
+            lambda x: {"x": step(preprocessing.decode(x))}, declared, shards, 1
+        )
 
     assert budget(lambda waves: preprocessing.frame(waves, window=400, hop=4)).growth > 150
     assert budget(lambda waves: waves.to_tensor(shape=[None, 480_000])).least > 4 * 480_000
@@ -85,7 +104,9 @@ def test_joined_splits_stream_through_a_local_runner(tmp_path):
         note(shard)
         yield pa.record_batch([[1]], ["n"])
 
-    with reading.StreamingPipeline(options=PipelineOptions([f"--runner={LOCAL_RUNNER}"])) as pipeline:
+    with reading.StreamingPipeline(
+        options=PipelineOptions([f"--runner={LOCAL_RUNNER}"])
+    ) as pipeline:
         reads = [pipeline | name >> reading.ReadShards([name], read) for name in "ab"]
         _ = reads | beam.Flatten() | beam.Map(lambda _: note("!"))
     assert "a!" in log.read_text()

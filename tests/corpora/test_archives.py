@@ -56,11 +56,18 @@ def test_a_folder_of_webdataset_shards(tmp_path, ingest):
         members = {"k.flac": encoded(format="FLAC"), "k.cls": b"3", "k.json": b'{"age": 41}'}
         pack(tmp_path / f"{split}-000.tar", members)
     rows = ingest(tmp_path).rows.values()
-    assert {(r["split"], r["label"], r["age"]) for r in rows} == {("train", "3", 41), ("test", "3", 41)}
+    assert {(r["split"], r["label"], r["age"]) for r in rows} == {
+        ("train", "3", 41),
+        ("test", "3", 41),
+    }
 
 
 def test_a_manifest_inside_a_compressed_tar(tmp_path, ingest):
-    members = {"LJ/wavs/b.wav": encoded(), "LJ/metadata.csv": b"a|A.|a\nb|B.|b\n", "LJ/wavs/a.wav": encoded()}
+    members = {
+        "LJ/wavs/b.wav": encoded(),
+        "LJ/metadata.csv": b"a|A.|a\nb|B.|b\n",
+        "LJ/wavs/a.wav": encoded(),
+    }
     found = ingest(pack(tmp_path / "lj.tar.gz", members), splits={"train": 1, "eval": 1})
     assert found.column("text") == {"a": "A.", "b": "B."}
 
@@ -82,7 +89,10 @@ def test_member_names_never_become_paths(tmp_path, ingest):
 
 def test_links_in_a_tar_are_clips_too(tmp_path, ingest):
     with tarfile.open(pack(tmp_path / "a.tar", {"x/a.wav": encoded()}), "a") as archive:
-        for name, kind, target in (("b", tarfile.LNKTYPE, "x/a.wav"), ("c", tarfile.SYMTYPE, "/etc/passwd")):
+        for name, kind, target in (
+            ("b", tarfile.LNKTYPE, "x/a.wav"),
+            ("c", tarfile.SYMTYPE, "/etc/passwd"),
+        ):
             header = tarfile.TarInfo(f"x/{name}.wav")
             header.type, header.linkname = kind, target
             archive.addfile(header)
@@ -90,7 +100,9 @@ def test_links_in_a_tar_are_clips_too(tmp_path, ingest):
     assert (sorted(found.rows), found.causes) == (["x/a.wav", "x/b.wav"], {"x/c.wav": "missing"})
 
 
-@pytest.mark.parametrize(("name", "size"), [("a.tar", 4096), ("a.tar", 6000), ("a.tar.gz", 4000), ("a.zip", 4000)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("a.tar", 4096), ("a.tar", 6000), ("a.tar.gz", 4000), ("a.zip", 4000)]
+)
 def test_an_archive_cut_short_is_refused(tmp_path, ingest, name, size):
     path = pack(tmp_path / name, {f"{n}.wav": encoded(tone(seed=n)) for n in range(3)})
     with pytest.raises(tfx_audio.CorpusError, match="cut short"):

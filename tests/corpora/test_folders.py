@@ -32,7 +32,13 @@ def test_every_kind_of_file_in_a_messy_folder_is_accounted_for(tmp_path, ingest)
     put(tmp_path / "a/empty.wav", b"")
     save(tmp_path / "a/stereo.wav", np.stack([tone(), tone()], 1))
     save(tmp_path / "a/slow.flac", tone(800), 8000)
-    for name in ("a/no extension", "b/ok.wav", "b/ok2.wav", "loose.wav", os.fsdecode(b"b/\xe9.wav")):
+    for name in (
+        "a/no extension",
+        "b/ok.wav",
+        "b/ok2.wav",
+        "loose.wav",
+        os.fsdecode(b"b/\xe9.wav"),
+    ):
         put(tmp_path / name, encoded())
     for name in ("a/._stereo.wav", "__MACOSX/a/x.wav", ".DS_Store", "README", "README.md"):
         put(tmp_path / name, "clutter")
@@ -57,17 +63,26 @@ def test_globs_odd_paths_and_name_patterns(tmp_path, ingest):
     assert len(ingest(root).rows) == len(ingest(root / "**/*").rows) == 4
     assert list(ingest(root / "x/odd.wav").rows) == ["odd.wav"]
     found = ingest(root / "*/*.wav", name_pattern="{label}_{speaker}_{take}")
-    assert {(r["label"], r["speaker"], r["take"]) for r in found.rows.values()} == {("7", "ann", "0"), ("8", "bo", "1_b")}
+    assert {(r["label"], r["speaker"], r["take"]) for r in found.rows.values()} == {
+        ("7", "ann", "0"),
+        ("8", "bo", "1_b"),
+    }
     assert found.causes == {"x/odd.wav": "name-pattern"}
 
 
 def test_a_speaker_stays_in_one_split_as_the_corpus_grows(tmp_path, ingest):
-    options = {"name_pattern": "{speaker}_{}", "splits": {"train": 1, "eval": 1}, "split_by": "speaker"}
+    options = {
+        "name_pattern": "{speaker}_{}",
+        "splits": {"train": 1, "eval": 1},
+        "split_by": "speaker",
+    }
     homes = []
     for take in range(2):
         for speaker in range(10 + 10 * take):
             save(tmp_path / f"{speaker}_{take}.wav")
-        homes.append({(r["speaker"], r["split"]) for r in ingest(tmp_path, **options).rows.values()})
+        homes.append(
+            {(r["speaker"], r["split"]) for r in ingest(tmp_path, **options).rows.values()}
+        )
     assert homes[0] < homes[1]
     assert len(homes[1]) == 20
     assert {split for _, split in homes[0]} == {"train", "eval"}
@@ -79,7 +94,9 @@ def test_a_speaker_stays_in_one_split_as_the_corpus_grows(tmp_path, ingest):
 @pytest.mark.parametrize("cutting", [{"segment_seconds": 0.3}, {"max_record_bytes": 9600}])
 def test_a_long_recording_is_cut_and_rejoins_to_the_whole(tmp_path, ingest, rate, cutting):
     whole = tone(2 * rate) / np.float32(32768)
-    found = ingest(save(tmp_path / "a.flac", whole, rate), memory="1MiB", splits={"a": 1, "b": 1}, **cutting)
+    found = ingest(
+        save(tmp_path / "a.flac", whole, rate), memory="1MiB", splits={"a": 1, "b": 1}, **cutting
+    )
     assert sorted(found.column("offset").values()) == list(range(0, 32_000, 4800))
     assert len(found.summary.splits) == 1
     np.testing.assert_allclose(found.joined(), soxr.resample(whole, rate, 16_000), atol=1 / 32768)
@@ -106,7 +123,11 @@ def test_a_long_clip_is_never_cut_away_from_its_transcript(tmp_path, ingest):
 
 
 @settings(max_examples=12)
-@given(st.lists(st.tuples(st.sampled_from(["WAV", "FLAC", "OGG", "MP3"]), st.integers(0, 3300)), max_size=8))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["WAV", "FLAC", "OGG", "MP3"]), st.integers(0, 3300)), max_size=8
+    )
+)
 def test_every_input_is_a_record_or_a_reject(tmp_path_factory, ingest, cuts):
     root = tmp_path_factory.mktemp("corpus")
     save(root / "good.wav")

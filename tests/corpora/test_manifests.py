@@ -10,8 +10,13 @@ import tfx_audio
 from tests.helpers import encoded, pcm, put, save, tone
 from tfx_audio.beam import bundle
 
-CLEAN = "path,label,text,start,end,gain\nclips/a.wav,007,déjà vu,0,0.05,1.5\nclips/b.wav,NA,two,0.025,0.1,2\n"
-SEMICOLONS = CLEAN.replace(",", ";").replace("0.0", "0,0").replace("0.1", "0,1").replace("1.5", "1,5")
+CLEAN = (
+    "path,label,text,start,end,gain\nclips/a.wav,007,déjà "
+    "vu,0,0.05,1.5\nclips/b.wav,NA,two,0.025,0.1,2\n"
+)
+SEMICOLONS = (
+    CLEAN.replace(",", ";").replace("0.0", "0,0").replace("0.1", "0,1").replace("1.5", "1,5")
+)
 
 
 @pytest.fixture
@@ -61,21 +66,39 @@ def test_a_manifest_reads_the_same_however_it_was_saved(root, ingest, content):
 @pytest.mark.parametrize("mark", ["\t", ","])
 def test_a_quote_that_is_never_closed_loses_no_row(root, ingest, mark):
     texts = {"a": '"Go on', "b": "plain", "c": 'he said"'}
-    table = f"path{mark}text\n" + "".join(f"{name}.wav{mark}{text}\n" for name, text in texts.items())
-    assert ingest(put(root / "m.tsv", table)).column("text") == {f"clips/{n}.wav": t for n, t in texts.items()}
+    table = f"path{mark}text\n" + "".join(
+        f"{name}.wav{mark}{text}\n" for name, text in texts.items()
+    )
+    assert ingest(put(root / "m.tsv", table)).column("text") == {
+        f"clips/{n}.wav": t for n, t in texts.items()
+    }
 
 
 def test_quoted_cells_keep_commas_quotes_and_lines(root, ingest):
-    found = ingest(put(root / "m.csv", 'path,text\na.wav,"one, ""two""\nthree, four"\nb.wav,x,y\nc.wav,z\n'))
+    found = ingest(
+        put(root / "m.csv", 'path,text\na.wav,"one, ""two""\nthree, four"\nb.wav,x,y\nc.wav,z\n')
+    )
     assert found.rows["clips/a.wav"]["text"] == 'one, "two"\nthree, four'
     assert found.causes == {"m.csv:4": "manifest"}
 
 
 def test_columns_become_features_of_one_type(root, ingest):
-    table = "wav,class,n,gap,zip,when,channels\na.wav,1.0,1,,01234,1700000000.25,x\nb.wav,null,2,3,5,2,y\n"
+    table = "wav,class,n,gap,zip,when,channels\na.wav,1.0,1,,01234,1700000000.25,x\n"
+    table += "b.wav,null,2,3,5,2,y\n"
     a, b = (ingest(put(root / "m.csv", table)).rows[f"clips/{name}.wav"] for name in "ab")
-    assert (a["label"], b["label"], a["n"], b["zip"], a["when"]) == ("1.0", "null", 1, "5", 1700000000.25)
-    assert (a["channels"], a["corpus_channels"], b["gap"], math.isnan(a["gap"])) == (1, "x", 3, True)
+    assert (a["label"], b["label"], a["n"], b["zip"], a["when"]) == (
+        "1.0",
+        "null",
+        1,
+        "5",
+        1700000000.25,
+    )
+    assert (a["channels"], a["corpus_channels"], b["gap"], math.isnan(a["gap"])) == (
+        1,
+        "x",
+        3,
+        True,
+    )
 
 
 def test_faulty_rows_are_named(root, ingest):
@@ -83,7 +106,12 @@ def test_faulty_rows_are_named(root, ingest):
     table += '4,a.wav,x,5,6\n5,b.wav,x,0,9\n6,c.wav,x,"1,234",\n'
     found = ingest(put(root / "m.csv", table), max_reject_fraction=1)
     assert list(found.rows) == ["1"]
-    assert sorted(r["cause"] for r in found.rejects) == ["missing", "repeated-id", *["segment"] * 3, "unlabelled"]
+    assert sorted(r["cause"] for r in found.rejects) == [
+        "missing",
+        "repeated-id",
+        *["segment"] * 3,
+        "unlabelled",
+    ]
     assert any("m.csv:8: the time '1,234' is not clear" in r["reason"] for r in found.rejects)
 
 
@@ -93,13 +121,17 @@ def test_a_missing_file_is_not_replaced_by_its_namesake(root, ingest):
 
 
 def test_another_root_and_other_meanings_are_set_by_options(root, ingest, tmp_path_factory):
-    manifest = put(tmp_path_factory.mktemp("far") / "x/y/m.csv", "noisy,clean,kind\nq/a.wav,q/b.wav,k\n")
+    manifest = put(
+        tmp_path_factory.mktemp("far") / "x/y/m.csv", "noisy,clean,kind\nq/a.wav,q/b.wav,k\n"
+    )
     with pytest.raises(tfx_audio.CorpusError, match="several columns of audio files, noisy, clean"):
         ingest(manifest)
     columns = {"audio": "Clean", "label": "kind"}
     with pytest.raises(tfx_audio.CorpusError, match=r"tried .*/x/y/q/b\.wav.*--audio-root"):
         ingest(manifest, columns=columns)
-    assert ingest(manifest, columns=columns, audio_root=root / "clips").column("label") == {"b.wav": "k"}
+    assert ingest(manifest, columns=columns, audio_root=root / "clips").column("label") == {
+        "b.wav": "k"
+    }
 
 
 def test_what_is_ambiguous_or_oversized_is_refused(root, ingest):
@@ -116,11 +148,24 @@ def test_what_is_ambiguous_or_oversized_is_refused(root, ingest):
 
 
 def test_nemo_lines_in_files_named_json(root, ingest):
-    put(root / "train_manifest.json", '{"audio_filepath": "clips/a.wav", "duration": 0.1, "text": "x", "label": 1.50}')
-    lines = [{"audio_filepath": str(root / "clips/b.wav"), "offset": 0.05, "duration": 0.025, "text": "y"}]
+    put(
+        root / "train_manifest.json",
+        '{"audio_filepath": "clips/a.wav", "duration": 0.1, "text": "x", "label": 1.50}',
+    )
+    lines = [
+        {
+            "audio_filepath": str(root / "clips/b.wav"),
+            "offset": 0.05,
+            "duration": 0.025,
+            "text": "y",
+        }
+    ]
     put(root / "dev_manifest.json", "\n".join(map(json.dumps, lines)) + "\n{broken\n")
     found = ingest(root)
-    assert {(r["split"], r["text"], r["label"], r["offset"], r["num_samples"]) for r in found.rows.values()} == {
+    assert {
+        (r["split"], r["text"], r["label"], r["offset"], r["num_samples"])
+        for r in found.rows.values()
+    } == {
         ("train", "x", "1.50", 0, 1600),
         ("dev", "y", "", 800, 400),
     }
@@ -129,23 +174,46 @@ def test_nemo_lines_in_files_named_json(root, ingest):
 
 def test_common_voice_keeps_its_three_splits_and_no_clip_twice(root, ingest):
     def table(*names):
-        return "client_id\tpath\tsentence\tup_votes\n" + "".join(f'c{n}\t{n}.wav\t"Hi."\t2\n' for n in names)
+        return "client_id\tpath\tsentence\tup_votes\n" + "".join(
+            f'c{n}\t{n}.wav\t"Hi."\t2\n' for n in names
+        )
 
-    for name, clips in {"validated": "abc", "train": "ab", "dev": "", "test": "c", "other": "a"}.items():
+    for name, clips in {
+        "validated": "abc",
+        "train": "ab",
+        "dev": "",
+        "test": "c",
+        "other": "a",
+    }.items():
         put(root / f"{name}.tsv", table(*clips))
     found = ingest(root)
     assert found.summary.found == "Common Voice"
-    assert found.column("split") == {"clips/a.wav": "train", "clips/b.wav": "train", "clips/c.wav": "test"}
-    assert (found.rows["clips/a.wav"]["text"], found.rows["clips/a.wav"]["speaker"]) == ('"Hi."', "ca")
+    assert found.column("split") == {
+        "clips/a.wav": "train",
+        "clips/b.wav": "train",
+        "clips/c.wav": "test",
+    }
+    assert (found.rows["clips/a.wav"]["text"], found.rows["clips/a.wav"]["speaker"]) == (
+        '"Hi."',
+        "ca",
+    )
     assert found.warnings["empty-split"]["ids"] == ["dev"]
 
 
 def test_esc50(tmp_path, ingest):
     save(tmp_path / "audio/1-1-A-0.wav")
-    put(tmp_path / "meta/esc50.csv", "filename,fold,target,category,esc10\n1-1-A-0.wav,1,0,dog,True\n")
+    put(
+        tmp_path / "meta/esc50.csv",
+        "filename,fold,target,category,esc10\n1-1-A-0.wav,1,0,dog,True\n",
+    )
     found = ingest(tmp_path)
     (row,) = found.rows.values()
-    assert (found.summary.found, row["label"], row["fold"], row["target"]) == ("ESC-50", "dog", 1, 0)
+    assert (found.summary.found, row["label"], row["fold"], row["target"]) == (
+        "ESC-50",
+        "dog",
+        1,
+        0,
+    )
 
 
 def test_kaldi_segments_decode_each_recording_once_and_run_no_command(root, ingest, monkeypatch):
@@ -155,7 +223,9 @@ def test_kaldi_segments_decode_each_recording_once_and_run_no_command(root, inge
     put(folder / "text", "u1 ONE TWO\nu2 THREE\n")
     put(folder / "utt2spk", "u1 ann\nu2 bo\n")
     opened, original = [], bundle.open_recordings
-    monkeypatch.setattr(bundle, "open_recordings", lambda file, **o: opened.append(1) or original(file, **o))
+    monkeypatch.setattr(
+        bundle, "open_recordings", lambda file, **o: opened.append(1) or original(file, **o)
+    )
     found = ingest(root)
     assert {i: (r["split"], r["text"], r["speaker"]) for i, r in found.rows.items()} == {
         "u1": ("dev", "ONE TWO", "ann"),
@@ -163,12 +233,20 @@ def test_kaldi_segments_decode_each_recording_once_and_run_no_command(root, inge
     }
     np.testing.assert_array_equal(pcm(found.rows["u1"]), tone()[800:])
     np.testing.assert_array_equal(pcm(found.rows["u2"]), tone()[:1200])
-    assert (len(opened), list(found.causes.values()), (root / "ran").exists()) == (1, ["command"], False)
+    assert (len(opened), list(found.causes.values()), (root / "ran").exists()) == (
+        1,
+        ["command"],
+        False,
+    )
 
 
 def test_parquet_with_audio_bytes(tmp_path, ingest):
-    audio = [{"bytes": encoded(tone(seed=n)) if n != 3 else None, "path": "x.wav"} for n in range(7)]
-    table = pa.table({"audio": audio, "label": [n % 2 for n in range(7)], "sentence": list("abcdefg")})
+    audio = [
+        {"bytes": encoded(tone(seed=n)) if n != 3 else None, "path": "x.wav"} for n in range(7)
+    ]
+    table = pa.table(
+        {"audio": audio, "label": [n % 2 for n in range(7)], "sentence": list("abcdefg")}
+    )
     described = {"info": {"features": {"label": {"names": ["no", "yes"], "_type": "ClassLabel"}}}}
     table = table.replace_schema_metadata({"huggingface": json.dumps(described)})
     pq.write_table(table, tmp_path / "test-00000-of-00001.parquet", row_group_size=3)
@@ -184,7 +262,11 @@ def test_public_corpora(real_data, ingest):
     libri = ingest(corpora / "LibriSpeech")
     assert (len(libri.rows), libri.warnings["no-text"]["count"]) == (51, 48)
     row = libri.rows["61-70968-0000"]
-    assert (row["split"], row["speaker"], row["text"][:19]) == ("test-clean", "61", "HE BEGAN A CONFUSED")
+    assert (row["split"], row["speaker"], row["text"][:19]) == (
+        "test-clean",
+        "61",
+        "HE BEGAN A CONFUSED",
+    )
     lj = ingest(corpora / "ljspeech")
     assert (len(lj.rows), lj.rows["LJ001-0002"]["text"]) == (8, "in being comparatively modern.")
     brain = corpora / "speechbrain"

@@ -33,7 +33,9 @@ def test_batches_hold_the_records_in_order_padded(found):
         for n, id_ in enumerate(batch["id"]):
             row = found.rows[id_.decode()]
             padding = batch["num_samples"].max() - row["num_samples"]
-            np.testing.assert_array_equal(batch["audio"][n], np.pad(row["audio"], (0, padding)), strict=True)
+            np.testing.assert_array_equal(
+                batch["audio"][n], np.pad(row["audio"], (0, padding)), strict=True
+            )
             assert (batch["label"][n].decode(), batch["rms"][n]) == (row["label"], row["rms"])
 
 
@@ -69,7 +71,9 @@ def test_the_indexed_shuffle_is_global(stored):
 def test_crops_are_stretches_of_the_clip(found):
     options = {"crop": 3500, "pad_to": 3500, "batch_size": 49, "drop_remainder": True}
     assert data.from_records(found.path, **options).element_spec["audio"].shape == (49, 3500)
-    fixed, moved = (data.first(data.from_records(found.path, random_crop=r, **options)) for r in (False, True))
+    fixed, moved = (
+        data.first(data.from_records(found.path, random_crop=r, **options)) for r in (False, True)
+    )
     for n, row in enumerate(found.rows.values()):
         length = int(moved["num_samples"][n])
         assert length == min(3500, row["num_samples"])
@@ -87,26 +91,47 @@ def test_buckets_keep_to_the_seconds_and_pad_little(found):
 
 @pytest.mark.parametrize("batching", [{"batch_size": 5}, {"batch_seconds": 1}])
 def test_workers_get_each_record_once(found, batching):
-    shares = [flat(ids(data.from_records(found.path, shuffle=True, shard=(n, 3), **batching))) for n in range(3)]
+    shares = [
+        flat(ids(data.from_records(found.path, shuffle=True, shard=(n, 3), **batching)))
+        for n in range(3)
+    ]
     assert sorted(flat(shares)) == sorted(found.rows)
 
 
 def test_features_are_computed_on_the_fly(found):
     plain = data.first(data.from_records(found.path, batch_size=4))
-    batch = data.first(data.from_records(found.path, batch_size=4, features="log_mel", feature_options={"mels": 20}))
-    np.testing.assert_allclose(batch["features"], features.log_mel(plain["audio"], mels=20), atol=1e-3)
-    np.testing.assert_array_equal(batch["num_frames"], 1 + np.maximum(plain["num_samples"] - 400, 0) // 160)
-    framed = data.from_records(found.path, features="frames", feature_options={"window": 50, "hop": 25})
+    batch = data.first(
+        data.from_records(
+            found.path, batch_size=4, features="log_mel", feature_options={"mels": 20}
+        )
+    )
+    np.testing.assert_allclose(
+        batch["features"], features.log_mel(plain["audio"], mels=20), atol=1e-3
+    )
+    np.testing.assert_array_equal(
+        batch["num_frames"], 1 + np.maximum(plain["num_samples"] - 400, 0) // 160
+    )
+    framed = data.from_records(
+        found.path, features="frames", feature_options={"window": 50, "hop": 25}
+    )
     assert data.first(framed)["features"].shape[::2] == (32, 50)
 
 
 def test_pairs_train_a_model_under_a_strategy(found):
     assert tfx_audio.Records(found.path).classes() == ["high", "low"]
-    pairs = data.from_records(found.path, label="label", features="mfcc", crop=3000, batch_size=8, shuffle=True)
+    pairs = data.from_records(
+        found.path, label="label", features="mfcc", crop=3000, batch_size=8, shuffle=True
+    )
     keras.utils.set_random_seed(0)
-    layers = [keras.layers.GlobalAveragePooling1D(), keras.layers.LayerNormalization(), keras.layers.Dense(2, "softmax")]
+    layers = [
+        keras.layers.GlobalAveragePooling1D(),
+        keras.layers.LayerNormalization(),
+        keras.layers.Dense(2, "softmax"),
+    ]
     model = keras.Sequential(layers)
-    model.compile(keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    model.compile(
+        keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"]
+    )
     assert model.fit(pairs, epochs=6, shuffle=False, verbose=0).history["accuracy"][-1] > 0.9
     spread = tf.distribute.MirroredStrategy().distribute_datasets_from_function(
         lambda context: data.from_records(found.path, label="label", shard=context)
@@ -117,10 +142,16 @@ def test_pairs_train_a_model_under_a_strategy(found):
 @pytest.mark.parametrize("reader", ["auto", "tensorflow"])
 def test_written_rows_keep_their_dtypes(tmp_path, reader):
     rows = [
-        {"audio": np.arange(n, dtype=np.int16), "grid": np.ones((n, 3 - n), np.float32), "time": 1e9 + n / 8,
-         "flag": n > 1, "words": ["a"] * n, "raw": b"\xff\0"}
+        {
+            "audio": np.arange(n, dtype=np.int16),
+            "grid": np.ones((n, 3 - n), np.float32),
+            "time": 1e9 + n / 8,
+            "flag": n > 1,
+            "words": ["a"] * n,
+            "raw": b"\xff\0",
+        }
         for n in (1, 2)
-    ]  # fmt: skip
+    ]
     tfx_audio.write(rows, tmp_path, float16=True)
     batch = data.first(data.from_records(tmp_path, reader=reader).as_numpy_iterator())
     assert {name: value.tolist() for name, value in batch.items()} == {

@@ -22,10 +22,14 @@ def windows(**options):
 
 
 @settings(max_examples=25)
-@given(st.integers(1, 40), st.integers(1, 50), st.booleans(), st.sampled_from([(5, 40), (5, 40, 2)]))
+@given(
+    st.integers(1, 40), st.integers(1, 50), st.booleans(), st.sampled_from([(5, 40), (5, 40, 2)])
+)
 def test_windows_equal_tf_signal_frame(window, hop, pad_end, shape):
     x = X.flat[: np.prod(shape)].reshape(shape)
-    found = tf.concat(list(data.from_rows(x, window=window, hop=hop, pad_end=pad_end, batch_size=2)), 0)
+    found = tf.concat(
+        list(data.from_rows(x, window=window, hop=hop, pad_end=pad_end, batch_size=2)), 0
+    )
     expected = tf.signal.frame(x.astype(np.float32), window, hop, pad_end, axis=1)
     np.testing.assert_array_equal(found, expected, strict=True)
 
@@ -55,7 +59,9 @@ def test_keras_fits_79_named_inputs_and_two_named_outputs():
     inputs = {f"input_{n}": keras.Input([50], name=f"input_{n}") for n in range(79)}
     joined = keras.layers.Concatenate()(list(inputs.values()))
     heads = {"kind": (3, "softmax"), "size": (1, None)}
-    model = keras.Model(inputs, {name: keras.layers.Dense(*form, name=name)(joined) for name, form in heads.items()})
+    model = keras.Model(
+        inputs, {name: keras.layers.Dense(*form, name=name)(joined) for name, form in heads.items()}
+    )
     model.compile(keras.optimizers.SGD(1e-5), {"kind": "categorical_crossentropy", "size": "mse"})
     dataset = data.from_rows(
         X,
@@ -80,7 +86,10 @@ def test_each_epoch_has_a_new_seeded_order_and_can_be_resumed():
     assert sorted(np.concatenate(second)) == list(ROWS)
     assert labels(windows(shuffle=True, seed=5).repeat(2)) == first + second
     assert labels(windows(shuffle=True, seed=6)) != first
-    assert labels(windows(shuffle=True, seed=5, start_epoch=1, start_batch=4).repeat(2)) == second[4:] + third
+    assert (
+        labels(windows(shuffle=True, seed=5, start_epoch=1, start_batch=4).repeat(2))
+        == second[4:] + third
+    )
 
 
 def test_the_shuffle_is_pinned_and_even():

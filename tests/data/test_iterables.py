@@ -8,7 +8,10 @@ from tfx_audio import data
 
 def rows(count=5):
     for n in range(count):
-        yield {"wave": np.full((n + 1, 2), n, float), "text": f"é{n}\0", "fixed": [n, n]}, float(n) or 0.5
+        yield (
+            {"wave": np.full((n + 1, 2), n, float), "text": f"é{n}\0", "fixed": [n, n]},
+            float(n) or 0.5,
+        )
 
 
 def test_the_signature_is_inferred_narrowed_and_padded():
@@ -51,7 +54,10 @@ def test_a_row_that_breaks_the_signature_is_named(late, message):
 
 def test_a_late_change_of_length_can_be_declared():
     late = [{"x": np.zeros(2)}] * 300 + [{"x": np.ones(3)}]
-    assert data.first(data.from_generator(late, batch_size=301, variable=["x"]))["x"].shape == (301, 3)
+    assert data.first(data.from_generator(late, batch_size=301, variable=["x"]))["x"].shape == (
+        301,
+        3,
+    )
 
 
 @pytest.mark.parametrize("wrap", [lambda g: g, lambda g: lambda: g])

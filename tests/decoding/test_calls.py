@@ -41,7 +41,10 @@ def test_public_captures_give_the_listed_streams(real_data, ingest):
                 # This one's timestamps start again part-way; its last packet lasts 20 ms.
                 seconds = 50.94 if "sess6.a" in name else float(row["timestamp_seconds"])
                 expected.add((name, row["ssrc"], row["codec"].lower(), seconds))
-    stored = [(r["source"], r["ssrc"], r["codec"], r["num_samples"] / r["sample_rate"]) for r in found.rows.values()]
+    stored = [
+        (r["source"], r["ssrc"], r["codec"], r["num_samples"] / r["sample_rate"])
+        for r in found.rows.values()
+    ]
     assert sorted(stored) == sorted(expected)
     assert sorted(found.causes.values()) == ["encrypted", "no-rtp"]
     assert found.rows["rtpproxy/lost.a.rtp.pcap#0x0a7328f3"]["loss"] == pytest.approx(321 / 565)
@@ -57,11 +60,15 @@ def test_public_captures_give_the_listed_streams(real_data, ingest):
         ("sipnab/speech_8k_ulaw.pcap", 0, "mulaw", {"sample_rate": "8000"}),
     ],
 )
-def test_samples_equal_ffmpegs_decoding_of_the_joined_payloads(real_data, name, kind, demuxer, options):
+def test_samples_equal_ffmpegs_decoding_of_the_joined_payloads(
+    real_data, name, kind, demuxer, options
+):
     path, payloads = real_data / "calls" / name, {}
     with open(path, "rb") as file:
         reader = dpkt.pcap.Reader(file)
-        link = {0: dpkt.loopback.Loopback, 1: dpkt.ethernet.Ethernet, 113: dpkt.sll.SLL}[reader.datalink()]
+        link = {0: dpkt.loopback.Loopback, 1: dpkt.ethernet.Ethernet, 113: dpkt.sll.SLL}[
+            reader.datalink()
+        ]
         for _, frame in reader:
             udp = link(frame).data.data
             packet = dpkt.rtp.RTP(udp.data)
@@ -100,7 +107,9 @@ def test_a_dynamic_type_needs_sdp_or_the_option():
     samples, _ = read(pcap(packets), payload_types={111: "opus"})
     assert len(samples) == 960 * len(packets)
     assert np.std(samples[5000:]) == pytest.approx(8000 / 32768 / 2**0.5, rel=0.05)
-    np.testing.assert_array_equal(read(pcap([invite("a=rtpmap:111 opus/48000/2"), *packets]))[0], samples)
+    np.testing.assert_array_equal(
+        read(pcap([invite("a=rtpmap:111 opus/48000/2"), *packets]))[0], samples
+    )
     with pytest.raises(tfx_audio.OptionError, match="111=mp3"):
         read(pcap(packets), payload_types={111: "mp3"})
 
@@ -118,15 +127,21 @@ def test_loss_reordering_duplicates_and_wrap_are_placed_by_timestamp():
 
 
 def test_suppressed_silence_is_silent_and_not_loss():
-    samples, recording = read(pcap(stream(DATA) + stream(DATA, sequence=50, timestamp=88_000, start=11)))
+    samples, recording = read(
+        pcap(stream(DATA) + stream(DATA, sequence=50, timestamp=88_000, start=11))
+    )
     np.testing.assert_array_equal(samples, np.concatenate([SAMPLES, np.zeros(80_000), SAMPLES]))
     assert recording.features["loss"] == 0
 
 
-@pytest.mark.parametrize(("sequence", "timestamp"), [(50, 10**9), (50, -(10**6)), (50, 4000), (0, 0)])
+@pytest.mark.parametrize(
+    ("sequence", "timestamp"), [(50, 10**9), (50, -(10**6)), (50, 4000), (0, 0)]
+)
 def test_a_timestamp_jump_is_placed_by_arrival(sequence, timestamp):
     data, second = g711(tone(8000, 700, seed=1))
-    samples, _ = read(pcap(stream(DATA) + stream(data, sequence=sequence, timestamp=timestamp, start=1.5)))
+    samples, _ = read(
+        pcap(stream(DATA) + stream(data, sequence=sequence, timestamp=timestamp, start=1.5))
+    )
     np.testing.assert_array_equal(samples, np.concatenate([SAMPLES, np.zeros(4000), second]))
 
 
@@ -166,13 +181,18 @@ def test_a_capture_cut_inside_a_packet_keeps_what_came_before(tmp_path, ingest, 
 
 def test_two_directions_are_listed_chosen_or_joined(tmp_path, ingest):
     data, answer = g711(tone(8000, 900))
-    path = put(tmp_path / "yes/a.pcap", pcap(sorted(stream(DATA) + stream(data, start=0.5, route=(B, A), ssrc=8))))
+    path = put(
+        tmp_path / "yes/a.pcap",
+        pcap(sorted(stream(DATA) + stream(data, start=0.5, route=(B, A), ssrc=8))),
+    )
     with pytest.raises(tfx_audio.OptionError, match=r"0x00000007 \(pcmu\), 0x00000008"):
         tfx_audio.read_audio(path)
     np.testing.assert_array_equal(tfx_audio.read_audio(path, stream=8)[0] * 32768, answer)
     assert ingest(tmp_path).column("label") == {f"yes/a.pcap#0x0000000{n}": "yes" for n in (7, 8)}
     both = ingest(tmp_path, join_calls=True, sample_rate=8000).joined() * 32768
-    np.testing.assert_array_equal(both, np.stack([np.pad(SAMPLES, (0, 4000)), np.pad(answer, (4000, 0))], 1))
+    np.testing.assert_array_equal(
+        both, np.stack([np.pad(SAMPLES, (0, 4000)), np.pad(answer, (4000, 0))], 1)
+    )
 
 
 def survives(data):
@@ -185,13 +205,26 @@ def survives(data):
 
 
 SEEDS = [
-    form([invite("a=rtpmap:96 L16/8000/2"), *stream(DATA[:1000], 20, kind=kind, version=version)[:8]], link)
-    for form, link, version, kind in [(pcap, "ethernet", 4, 96), (pcapng, "vlan", 6, 18), (pcap, "cooked", 6, 0)]
+    form(
+        [
+            invite("a=rtpmap:96 L16/8000/2"),
+            *stream(DATA[:1000], 20, kind=kind, version=version)[:8],
+        ],
+        link,
+    )
+    for form, link, version, kind in [
+        (pcap, "ethernet", 4, 96),
+        (pcapng, "vlan", 6, 18),
+        (pcap, "cooked", 6, 0),
+    ]
 ]
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(SEEDS), st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 255)), max_size=12))
+@given(
+    st.sampled_from(SEEDS),
+    st.lists(st.tuples(st.integers(0, 2000), st.integers(0, 255)), max_size=12),
+)
 def test_a_damaged_capture_gives_audio_or_a_reject(seed, changes):
     data = bytearray(seed)
     for at, byte in changes:

@@ -65,7 +65,9 @@ def test_lossless_formats_are_exact_whatever_the_name(tmp_path, form):
     np.testing.assert_array_equal(samples * 32768, tone())
 
 
-@pytest.mark.parametrize(("container", "codec"), [("ipod", "aac"), ("adts", "aac"), ("webm", "libopus")])
+@pytest.mark.parametrize(
+    ("container", "codec"), [("ipod", "aac"), ("adts", "aac"), ("webm", "libopus")]
+)
 def test_ffmpeg_takes_what_libsndfile_cannot(container, codec):
     samples = decode(with_ffmpeg(tone(48_000, rate=48_000), container, codec))
     assert 48_000 <= len(samples) <= 50_200
@@ -141,7 +143,11 @@ LOSSY = [encoded(tone(30_000), 48_000, "MP3"), encoded(tone(30_000), 48_000, "OG
 STEREO = encoded(np.stack([tone(9000), tone(9000, 900)], 1), 44_100, "FLAC")
 
 
-@given(st.sampled_from([*LOSSY, STEREO]), st.integers(100, 50_000), st.sampled_from([None, 8000, 96_000]))
+@given(
+    st.sampled_from([*LOSSY, STEREO]),
+    st.integers(100, 50_000),
+    st.sampled_from([None, 8000, 96_000]),
+)
 def test_block_size_never_changes_the_samples(data, block_bytes, rate):
     options = {"rate": rate, "channels": "mono", "encoding": "pcm16"}
     np.testing.assert_array_equal(decode(data, block_bytes, **options), decode(data, **options))
@@ -149,7 +155,9 @@ def test_block_size_never_changes_the_samples(data, block_bytes, rate):
 
 def test_blocks_equal_one_whole_read():
     for data in LOSSY:
-        np.testing.assert_allclose(decode(data, 1000)[:, 0], soundfile.read(io.BytesIO(data))[0], atol=1e-6)
+        np.testing.assert_allclose(
+            decode(data, 1000)[:, 0], soundfile.read(io.BytesIO(data))[0], atol=1e-6
+        )
 
 
 def test_channels_are_mixed_kept_or_picked(tmp_path):
@@ -166,7 +174,9 @@ def test_channels_are_mixed_kept_or_picked(tmp_path):
 
 @given(
     st.lists(st.integers(1, 30), max_size=12),
-    st.lists(st.tuples(st.integers(0, 200), st.none() | st.integers(1, 200)), min_size=1, max_size=5),
+    st.lists(
+        st.tuples(st.integers(0, 200), st.none() | st.integers(1, 200)), min_size=1, max_size=5
+    ),
     st.integers(1, 60),
 )
 def test_pieces_rejoin_to_their_stretch(sizes, spans, limit):

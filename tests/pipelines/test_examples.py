@@ -43,7 +43,10 @@ def test_call_classification_computes_features_while_training(monkeypatch, calls
     run_script(monkeypatch, "call_classification.py", calls, tmp_path, "--epochs", 20)
     assert not list(tmp_path.glob("pipeline/*/transformed_examples"))
     model = Model(str(tmp_path))
-    assert [label(model, calls / f"eval/{name}_1.pcap") for name in ("fax", "human")] == ["fax", "human"]
+    assert [label(model, calls / f"eval/{name}_1.pcap") for name in ("fax", "human")] == [
+        "fax",
+        "human",
+    ]
 
 
 def test_the_notebook_has_no_stored_output_and_runs(calls, monkeypatch):
@@ -74,6 +77,8 @@ def test_the_pipeline_compiles_for_kubeflow_v2(tmp_path):
     config = experimental.KubeflowV2DagRunnerConfig(default_image="example.invalid/tfx-audio")
     runner = experimental.KubeflowV2DagRunner(config, output_dir=str(tmp_path))
     spec = runner.run(create("/data/calls", str(tmp_path)))["pipelineSpec"]
-    assert {"AudioExampleGen", "AudioTransform", "AudioEvaluator", "Pusher"} <= set(spec["root"]["dag"]["tasks"])
+    assert {"AudioExampleGen", "AudioTransform", "AudioEvaluator", "Pusher"} <= set(
+        spec["root"]["dag"]["tasks"]
+    )
     assert "tfx_audio.components.transform.Executor" in json.dumps(spec["deploymentSpec"])
     assert "memory" in spec["root"]["dag"]["tasks"]["AudioTransform"]["inputs"]["parameters"]

@@ -18,7 +18,16 @@ from tfx_audio.cli import run as cli
 from tfx_audio.common.options import IngestOptions
 
 OPTIONS = IngestOptions(name_pattern="{speaker}_{}", splits={"train": 2, "eval": 1}, workers=1)
-FLAGS = ["--name-pattern", "{speaker}_{}", "--splits", "train=2,eval=1", "--workers", "1", "--epochs", "20"]
+FLAGS = [
+    "--name-pattern",
+    "{speaker}_{}",
+    "--splits",
+    "train=2,eval=1",
+    "--workers",
+    "1",
+    "--epochs",
+    "20",
+]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +47,10 @@ def result(done):
 
 def test_it_evaluates_pushes_and_reports_without_noise(done, result):
     evaluation = result["evaluation"]
-    assert (evaluation["blessed"], evaluation["records"]) == (True, result["splits"]["eval"]["records"])
+    assert (evaluation["blessed"], evaluation["records"]) == (
+        True,
+        result["splits"]["eval"]["records"],
+    )
     assert evaluation["accuracy"] > 0.9
     assert {name: list(found) for name, found in evaluation["slices"].items()} == {
         "label": ["high", "low"],
@@ -48,7 +60,9 @@ def test_it_evaluates_pushes_and_reports_without_noise(done, result):
     assert right / evaluation["records"] == pytest.approx(evaluation["accuracy"])
     assert all(step["peak_mib"] > 100 for step in result["steps"])
     assert "Confusion" in Path(result["report"]).read_text()
-    assert not any(word in done.stderr.lower() for word in ("warning", "tensorflow", "absl", "cuda"))
+    assert not any(
+        word in done.stderr.lower() for word in ("warning", "tensorflow", "absl", "cuda")
+    )
 
 
 def test_training_features_are_normalised_over_real_frames(result, out):
@@ -68,7 +82,8 @@ def test_a_new_process_serves_a_waveform_as_training_saw_its_record(result, soun
         records = next(iter(tf.data.TFRecordDataset(glob.glob(dataset + "/Split-*/*")).batch(99)))
         stored = serve["examples"](examples=records)["probabilities"]
         names = tf.io.parse_example(records, {"source": tf.io.FixedLenFeature([], tf.string)})
-        waves = [soundfile.read(f"{corpus}/{n.decode()}", dtype="float32")[0] for n in names["source"].numpy()]
+        paths = [f"{corpus}/{name.decode()}" for name in names["source"].numpy()]
+        waves = [soundfile.read(path, dtype="float32")[0] for path in paths]
         alone = [serve["serving_default"](waveform=w[None])["probabilities"][0] for w in waves]
         ragged = tf.RaggedTensor.from_row_lengths(np.concatenate(waves), [len(w) for w in waves])
         padded = serve["padded"](waveform=ragged.to_tensor(), num_samples=ragged.row_lengths())
@@ -84,10 +99,15 @@ def test_predict_gives_a_line_for_each_recording(result, out, tmp_path):
     low = save(tmp_path / "low\x1b[2J.flac", tone(6000, 380))
     high = save(tmp_path / "high.wav", tone(20_000, 3100, 48_000), 48_000)
     data, _ = g711(tone(4000, 380, 8000))
-    call = put(tmp_path / "call.pcap", pcap(stream(data) + stream(data[::-1], route=(B, A), ssrc=8)))
+    call = put(
+        tmp_path / "call.pcap", pcap(stream(data) + stream(data[::-1], route=(B, A), ssrc=8))
+    )
     done = command("predict", out, low, tmp_path / "gone.wav", high, call, status=1)
     lines = [line.split("\t") for line in done.stdout.splitlines()]
-    assert [line[:2] for line in lines[:2]] == [[f"{tmp_path}/low\\x1b[2J.flac", "low"], [str(high), "high"]]
+    assert [line[:2] for line in lines[:2]] == [
+        [f"{tmp_path}/low\\x1b[2J.flac", "low"],
+        [str(high), "high"],
+    ]
     assert [line[0] for line in lines[2:]] == [f"{call}#0x00000007", f"{call}#0x00000008"]
     assert all(0.5 <= float(line[2]) <= 1 for line in lines)
     assert "gone.wav: there is no such file" in done.stderr
@@ -109,10 +129,15 @@ def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_pa
     for split in ("train", "eval"):
         swap = {"low": "high", "high": "low"} if split == "train" else {}
         rows = [
-            {"audio": (row["audio"] * 32768).astype(np.int16), "label": swap.get(row["label"], row["label"])}
+            {
+                "audio": (row["audio"] * 32768).astype(np.int16),
+                "label": swap.get(row["label"], row["label"]),
+            }
             for row in tfx_audio.Records(result["path"], split=split)
         ]
-        tfx_audio.write([*rows, *[rows[0] | {"label": "new"}] * (split == "eval")], tmp_path, split=split)
+        tfx_audio.write(
+            [*rows, *[rows[0] | {"label": "new"}] * (split == "eval")], tmp_path, split=split
+        )
     before = list((out / "model").iterdir())
     said = command("run", tmp_path, out, "--epochs", "20", "--workers", "1", status=3).stdout
     assert "the last blessed model has 9" in said
@@ -125,4 +150,8 @@ def test_a_corpus_without_labels_is_told_so(tmp_path):
     for n in range(9):
         save(tmp_path / f"in/{n}.wav")
     with pytest.raises(tfx_audio.CorpusError, match=r"has no labels\. Put clips in a folder"):
-        cli.run(str(tmp_path / "in"), str(tmp_path / "out"), IngestOptions(splits={"train": 1, "eval": 1}))
+        cli.run(
+            str(tmp_path / "in"),
+            str(tmp_path / "out"),
+            IngestOptions(splits={"train": 1, "eval": 1}),
+        )

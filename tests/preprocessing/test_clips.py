@@ -10,8 +10,15 @@ CLIPS = [tone(n, seed=n) for n in (7, 400, 500_123, 999)]
 
 
 def inputs(rate=16_000):
-    columns = {"audio": [c.tobytes() for c in CLIPS], "num_samples": list(map(len, CLIPS)), "sample_rate": [rate] * 4}
-    return {name: tf.constant(v, None if name == "audio" else tf.int64)[:, None] for name, v in columns.items()}
+    columns = {
+        "audio": [c.tobytes() for c in CLIPS],
+        "num_samples": list(map(len, CLIPS)),
+        "sample_rate": [rate] * 4,
+    }
+    return {
+        name: tf.constant(v, None if name == "audio" else tf.int64)[:, None]
+        for name, v in columns.items()
+    }
 
 
 @pytest.mark.parametrize("name", ["log_mel", "mfcc", "frame"])
@@ -26,7 +33,10 @@ def test_clips_of_any_length_equal_the_plain_function(name):
 def test_sparse_columns_floats_and_channels_are_decoded():
     stereo = np.array([[0.5, 0.25], [-1, 0]], np.float32)
     record = {"audio": [stereo.tobytes()], "num_samples": np.int64([2]), "channels": np.int64([2])}
-    sparse = {name: tf.RaggedTensor.from_tensor(tf.constant(v)[:, None]).to_sparse() for name, v in record.items()}
+    sparse = {
+        name: tf.RaggedTensor.from_tensor(tf.constant(v)[:, None]).to_sparse()
+        for name, v in record.items()
+    }
     assert preprocessing.decode(sparse).to_list() == [[0.375, -0.5]]
     assert preprocessing.audio_format(sparse)["is_pcm16"] == 0
 

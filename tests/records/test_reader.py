@@ -128,11 +128,15 @@ def test_grain_reads_the_export_and_keras_gets_it_back(dataset, tmp_path):
     assert len(paths) == 100
     sources = [grain.sources.ArrayRecordDataSource(paths)]
     if "reader_options" in inspect.signature(grain.sources.ArrayRecordDataSource).parameters:
-        sources.append(grain.sources.ArrayRecordDataSource(paths, {"index_storage_option": "offloaded"}))
+        sources.append(
+            grain.sources.ArrayRecordDataSource(paths, {"index_storage_option": "offloaded"})
+        )
     for source in sources:
         decoded = grain.MapDataset.source(source).map(tfx_audio.decode_record)
         np.testing.assert_equal(list(decoded), list(rows(300)))
-        batches = data.from_source(source, decode=tfx_audio.decode_record, batch_size=64, shuffle=True)
+        batches = data.from_source(
+            source, decode=tfx_audio.decode_record, batch_size=64, shuffle=True
+        )
         assert sorted(n for batch in batches for n in batch["n"].numpy()) == list(range(300))
     again = command("export", dataset, tmp_path / "ar", "--format", "array-record", status=1)
     assert "--overwrite" in again.stderr

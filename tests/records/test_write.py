@@ -12,7 +12,9 @@ import tfx_audio
 from tests.helpers import contents, put
 from tfx_audio import Records, write
 
-DTYPES = st.sampled_from(["?", "i1", "u1", "i2", "i4", "i8", "u8", "f2", "f4", "f8", "c8"]).map(np.dtype)
+DTYPES = st.sampled_from(["?", "i1", "u1", "i2", "i4", "i8", "u8", "f2", "f4", "f8", "c8"]).map(
+    np.dtype
+)
 SHAPES = arrays.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=12)
 VALUES = st.one_of(
     st.integers(-(2**63), 2**63 - 1),
@@ -26,7 +28,11 @@ VALUES = st.one_of(
 )
 
 
-@given(st.dictionaries(st.sampled_from(["audio", "num_samples", "é", "x" * 200, "y"]), VALUES, min_size=1))
+@given(
+    st.dictionaries(
+        st.sampled_from(["audio", "num_samples", "é", "x" * 200, "y"]), VALUES, min_size=1
+    )
+)
 def test_write_then_read_is_identity(tmp_path_factory, row):
     out = tmp_path_factory.mktemp("rows")
     write([row], out)
@@ -41,7 +47,10 @@ def test_write_then_read_is_identity(tmp_path_factory, row):
 
 
 def test_tensorflow_reads_the_shards_and_we_read_its_examples(tmp_path):
-    rows = [{"audio": np.arange(n * 90, dtype=np.int16), "text": f"row {n}", "n": -n, "x": n / 4} for n in range(30)]
+    rows = [
+        {"audio": np.arange(n * 90, dtype=np.int16), "text": f"row {n}", "n": -n, "x": n / 4}
+        for n in range(30)
+    ]
     write(rows, tmp_path, shard_bytes="8KiB")
     shards = sorted(map(str, (tmp_path / "Split-train").iterdir()))
     assert len(shards) > 5
@@ -58,7 +67,12 @@ def test_tensorflow_reads_the_shards_and_we_read_its_examples(tmp_path):
 
 def test_tensors_views_and_odd_dtypes_survive(tmp_path):
     grid = np.arange(12.0).reshape(3, 4)
-    row = {"tf": tf.constant(grid), "t": grid.T, "big": grid.astype(">f4"), "b": grid.astype(ml_dtypes.bfloat16)}
+    row = {
+        "tf": tf.constant(grid),
+        "t": grid.T,
+        "big": grid.astype(">f4"),
+        "b": grid.astype(ml_dtypes.bfloat16),
+    }
     write([row], tmp_path)
     found = Records(tmp_path)[0]
     np.testing.assert_equal(found, {"tf": grid, "t": grid.T, "big": grid, "b": grid})

@@ -5,14 +5,24 @@ so that workers never carry TensorFlow. It reads one request from standard input
 all its workers, when that input closes.
 """
 
+import importlib
 import json
+import logging
 import os
 import queue
 import signal
 import sys
 import threading
 import traceback
-from typing import Any
+from typing import Any, cast
+
+from tfx_audio.beam import runners
+
+LEAN = "--lean"
+# Beam imports these if they are installed, as they are beside TFX. That takes two thirds of its
+# start and half of its memory, and local files need none of them.
+_OPTIONAL = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "azure",
+             "pandas", "IPython")  # fmt: skip
 
 
 def write_bundles(begin: Any, bundles: list[Any], job: Any) -> Any:
@@ -46,17 +56,29 @@ def _listen(requests: "queue.Queue[bytes]") -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _import_beam(*, lean: bool) -> None:
+    hidden = [name for name in _OPTIONAL if name not in sys.modules] if lean else []
+    sys.modules.update(cast(Any, dict.fromkeys(hidden)))
+    importlib.import_module("apache_beam")
+    for name in hidden:
+        del sys.modules[name]
+
+
 def main() -> None:
     requests: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
-    # Importing Beam takes seconds, which the launcher spends on listing the corpus.
-    import apache_beam  # noqa: F401
-
+    # The launcher lists the corpus meanwhile.
+    _import_beam(lean=LEAN in sys.argv)
     status = 0
     try:
-        run_pipeline(json.loads(requests.get()))
-    except Exception:
+        request = json.loads(requests.get())
+        is_local = runners.is_local(request["beam_args"])
+        logging.basicConfig(level=logging.WARNING if is_local else logging.INFO)
+        run_pipeline(request)
+    except Exception as error:
         traceback.print_exc()
+        # The last line of standard output is what the launcher shows.
+        print(traceback.format_exception_only(error)[-1].strip())
         status = 1
     # Nothing is left to tidy, and an orderly exit waits on gRPC's threads.
     sys.stdout.flush()

@@ -48,6 +48,7 @@ class Plan:
     bundles: list[str] = dataclasses.field(default_factory=list)
     clips: list[int] = dataclasses.field(default_factory=list)
     source_bytes: int = 0
+    has_remote_files: bool = False
     fingerprint: str = ""
 
     @property
@@ -110,6 +111,7 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
                 # Without the path, so that a corpus can move.
                 digest.update(ascii((*clip[:2], clip.place[1:], *clip[3:])).encode())
                 count += 1
+                plan.has_remote_files |= "://" in clip.place.path
         whole.update(digest.digest())
         digest.update(recipe.encode())
         plan.bundles.append(digest.hexdigest())

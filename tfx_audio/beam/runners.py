@@ -28,9 +28,9 @@ def with_defaults(beam_args: Sequence[str], *, workers: int, processes: bool = F
         defaults["direct_num_workers"] = str(workers)
         if (flag_value(beam_args, "direct_num_workers") or str(workers)) != "1":
             defaults["direct_running_mode"] = "multi_processing" if processes else "multi_threading"
-    elif "dask" in (flag_value(beam_args, "runner") or "").lower():
-        # Otherwise Dask gives a hundred bundles to one task.
-        if flag_value(beam_args, "dask_npartitions") is None:
-            defaults["dask_partition_size"] = "1"
+    is_dask = "dask" in (flag_value(beam_args, "runner") or "").lower()
+    if is_dask and flag_value(beam_args, "dask_npartitions") is None:
+        # Otherwise Dask gives many bundles to one task.
+        defaults["dask_partition_size"] = "1"
     missing = {name: v for name, v in defaults.items() if flag_value(beam_args, name) is None}
     return [*beam_args, *(f"--{name}={value}" for name, value in missing.items())]

@@ -11,9 +11,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from typing import IO
 
-from tfx_audio.beam import failures, journal, runners, staging
+from tfx_audio.beam import engine, failures, journal, runners, staging
 from tfx_audio.beam.plan import Plan
 from tfx_audio.common import files, progress
 from tfx_audio.common.errors import Error
@@ -28,15 +27,15 @@ _MOST_BARRED = 100
 class Engine:
     """An engine process. It starts at once, and waits for its request."""
 
-    def __init__(self, options: IngestOptions, inherited: Sequence[int]) -> None:
+    def __init__(self, options: IngestOptions, inherited: Sequence[int], *, lean: bool) -> None:
         # A cluster's runner has things to say, such as where to watch the job.
         shown = not runners.is_local(options.beam_args) or _logger.isEnabledFor(logging.DEBUG)
-        self._log: IO[bytes] | None = None if shown else tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "tfx_audio.beam.engine"],
+            [sys.executable, "-m", engine.__name__, *[engine.LEAN] * lean],
             stdin=subprocess.PIPE,
-            stdout=self._log or 2,
-            stderr=self._log,
+            stdout=self._log,
+            stderr=None if shown else self._log,
             env=os.environ | _environment(),
             pass_fds=inherited,
             start_new_session=True,
@@ -49,8 +48,6 @@ class Engine:
             self.process.stdin.flush()
 
     def last_words(self) -> str:
-        if self._log is None:
-            return "its log is above"
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 4 * KIB))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
         return lines[-1] if lines else "it said nothing"
@@ -77,20 +74,24 @@ class Supervisor:
     def __init__(self, out: str, options: IngestOptions, inherited: Sequence[int]) -> None:
         self._out, self._options, self._inherited = out, options, inherited
         self._workers = worker_count(options.workers)
-        self._engine = Engine(options, inherited)
+        self._lean = runners.is_local(options.beam_args) and not files.is_remote(out)
+        self._engine = Engine(options, inherited, lean=self._lean)
 
     def close(self) -> None:
         self._engine.close()
 
     def run(self, plan: Plan, folder: str) -> None:
         job = staging.Job(folder, self._options.to_json())
+        if self._lean and plan.has_remote_files:
+            self._lean = False
+            self._engine.close()
         while pending := [
             number
             for number, fingerprint in enumerate(plan.bundles)
             if staging.read_marker(folder, number, fingerprint) is None
         ]:
             if self._engine.process.returncode is not None:
-                self._engine = Engine(self._options, self._inherited)
+                self._engine = Engine(self._options, self._inherited, lean=self._lean)
             with tempfile.TemporaryDirectory(prefix="tfx_audio-") as notes:
                 job.journal = notes if runners.is_local(self._options.beam_args) else None
                 try:

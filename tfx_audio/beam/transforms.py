@@ -39,7 +39,9 @@ class IngestAudio(beam.PTransform):
         with locked(self._out), planned([Selection.of(self._source)], options, None) as plan:
             output = Output(self._out, plan, options)
             if not output.begin():
-                return begin | "Finished" >> beam.Create([Summary.of(layout.Dataset.open(self._out))])
+                return begin | "Finished" >> beam.Create(
+                    [Summary.of(layout.Dataset.open(self._out))]
+                )
             for number in range(len(plan.bundles)):
                 plan.stage(output.staging, number)
             shared = dataclasses.replace(plan, folder=files.join(output.staging, "plan"))
@@ -48,7 +50,9 @@ class IngestAudio(beam.PTransform):
             if not plan.bundles:
                 _finish(None, self._out, shared, options)
         return (
-            write_bundles(begin, list(enumerate(plan.bundles)), Job(output.staging, options.to_json()))
+            write_bundles(
+                begin, list(enumerate(plan.bundles)), Job(output.staging, options.to_json())
+            )
             | "KeyAlike" >> beam.Map(_keyed)
             | "AwaitBundles" >> beam.GroupByKey()
             | "Publish" >> beam.Map(_finish, self._out, shared, options)

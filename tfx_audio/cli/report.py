@@ -34,36 +34,62 @@ def as_text(found: Mapping[str, Any]) -> str:
 def _lines(found: Mapping[str, Any]) -> Iterator[str]:
     yield found["path"]
     for name, split in found["splits"].items():
-        parts = [f"{split['records']:,} records", format_duration(split["seconds"]) if split["seconds"] else ""]
-        parts += [f"{count:,} {what}" for what, count in (("labels", len(split["labels"])), ("speakers", split["speakers"])) if count]
+        parts = [
+            f"{split['records']:,} records",
+            format_duration(split["seconds"]) if split["seconds"] else "",
+        ]
+        parts += [
+            f"{count:,} {what}"
+            for what, count in (("labels", len(split["labels"])), ("speakers", split["speakers"]))
+            if count
+        ]
         yield f"  {name:13} {', '.join(filter(None, parts))}"
     if spread := found["durations"]:
-        yield f"  {'durations':13} {spread['min']:.2f} s to {spread['max']:.2f} s, median {spread['median']:.2f} s"
-    for title, key in (("labels", "labels"), ("speakers", "speakers"), ("source rates", "source_sample_rates"), ("codecs", "codecs"), ("rejected", "rejected_by_cause")):
+        yield "  durations     {min:.2f} s to {max:.2f} s, median {median:.2f} s".format(**spread)
+    for title, key in (
+        ("labels", "labels"),
+        ("speakers", "speakers"),
+        ("source rates", "source_sample_rates"),
+        ("codecs", "codecs"),
+        ("rejected", "rejected_by_cause"),
+    ):
         if counts := list(found[key].items()):
             listed = ", ".join(f"{value} ({count:,})" for value, count in counts[:12])
             yield f"  {title:13} {listed}{', ...' * (len(counts) > 12)}"
     yield from (f"warning: {format_warning(warning)}" for warning in found["warnings"])
 
 
-def write_page(path: files.Path, survey: Survey, found: Mapping[str, Any], run: Mapping[str, Any] | None = None) -> None:
+def write_page(
+    path: files.Path, survey: Survey, found: Mapping[str, Any], run: Mapping[str, Any] | None = None
+) -> None:
     """Writes the page. `run` adds a pipeline's steps and evaluation, as `run --json` gives them."""
     clips: dict[str, list[dict[str, Any]]] = {}
     for split, picked in survey.chosen().items():
         for number, row in survey.source.whole(split, set(picked)):
             if clip := _clip(row, f"{split}[{number}]"):
                 clips.setdefault(picked[number], []).append(clip | {"split": split})
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters.update(duration=format_duration, warning=format_warning, number="{:,}".format, percent="{:.1%}".format)
-    template = importlib.resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters.update(
+        duration=format_duration,
+        warning=format_warning,
+        number="{:,}".format,
+        percent="{:.1%}".format,
+    )
+    template = (
+        importlib.resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    )
     confusion = _matrix(run["evaluation"]["confusion"]) if run else None
-    page = environment.from_string(template).render(d=found, clips=dict(sorted(clips.items())), run=run, confusion=confusion)
+    page = environment.from_string(template).render(
+        d=found, clips=dict(sorted(clips.items())), run=run, confusion=confusion
+    )
     with files.create(files.absolute(path)) as file:
         file.write(page.encode(errors="backslashreplace"))
 
 
 def _matrix(pairs: list[tuple[str, str, int]]) -> dict[str, Any]:
-    """Lays out the confusion matrix, keeping the labels with the most mistakes if there are many."""
+    """Lays out the confusion matrix, keeping the labels with most mistakes if there are many."""
     mistakes = collections.Counter[str]()
     totals = collections.Counter[str]()
     for true, predicted, count in pairs:
@@ -71,12 +97,23 @@ def _matrix(pairs: list[tuple[str, str, int]]) -> dict[str, Any]:
         mistakes.update(dict.fromkeys((true, predicted), count * (true != predicted)))
     labels = sorted(label for label, _ in mistakes.most_common(_MOST_CLASSES_SHOWN))
     counts = {(true, predicted): count for true, predicted, count in pairs}
-    return {"labels": labels, "counts": counts, "totals": totals, "left_out": len(mistakes) - len(labels)}
+    return {
+        "labels": labels,
+        "counts": counts,
+        "totals": totals,
+        "left_out": len(mistakes) - len(labels),
+    }
 
 
 def _clip(row: Row, name: str) -> dict[str, Any] | None:
     audio, rate = row.get(AUDIO), row.get("sample_rate", 16_000)
-    if not isinstance(audio, np.ndarray) or audio.ndim not in (1, 2) or not audio.size or not isinstance(rate, int | np.integer) or not 0 < rate <= 768_000:
+    if (
+        not isinstance(audio, np.ndarray)
+        or audio.ndim not in (1, 2)
+        or not audio.size
+        or not isinstance(rate, int | np.integer)
+        or not 0 < rate <= 768_000
+    ):
         return None
     shown = audio[: min(_SECONDS_SHOWN * rate, _MOST_SAMPLES_SHOWN)]
     shown = as_float(shown) if shown.dtype == np.int16 else shown.real.astype(np.float32)
@@ -98,7 +135,10 @@ def _outline(samples: np.ndarray) -> str:
     """Returns the points of a polygon around the waveform, scaled to its peak in a 240 x 40 box."""
     starts = np.linspace(0, len(samples), _COLUMNS, endpoint=False).astype(int)
     scaled = 20 - 19 * samples / max(float(np.abs(samples).max()), 0.01)
-    top, bottom = np.minimum.reduceat(scaled, starts) - 0.3, np.maximum.reduceat(scaled, starts) + 0.3
+    top, bottom = (
+        np.minimum.reduceat(scaled, starts) - 0.3,
+        np.maximum.reduceat(scaled, starts) + 0.3,
+    )
     points = [*enumerate(top), *reversed(list(enumerate(bottom)))]
     return " ".join(f"{x},{y:.1f}" for x, y in points)
 
@@ -114,7 +154,12 @@ def _spectrogram(samples: np.ndarray) -> np.ndarray:
 
 def _png(levels: np.ndarray) -> bytes:
     def chunk(kind: bytes, content: bytes) -> bytes:
-        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+        return (
+            struct.pack(">I", len(content))
+            + kind
+            + content
+            + struct.pack(">I", zlib.crc32(kind + content))
+        )
 
     stops = np.linspace(0, 255, len(_COLOURS))
     palette = np.stack([np.interp(np.arange(256), stops, channel) for channel in _COLOURS.T], 1)

@@ -18,13 +18,36 @@ CLIPS_PER_LABEL, MOST_LABELS_SHOWN = 3, 16
 _TEXTS = ("id", "label", "speaker", "codec", "digest")
 _NUMBERS = ("source_sample_rate", "rms", "silent_fraction", "clipped_fraction")
 _MOST_VALUES, _MOST_IDS, _BINS = 1000, 100, 24
-_IN_TWO_SPLITS = "SELECT {0} FROM clips WHERE {0} != '' GROUP BY {0} HAVING count(DISTINCT split) > 1"
+_IN_TWO_SPLITS = (
+    "SELECT {0} FROM clips WHERE {0} != '' GROUP BY {0} HAVING count(DISTINCT split) > 1"
+)
 # Each is a kind, a message, and the condition on a clip with the order to name them in.
 _WARNINGS = (
-    ("leak", "The same audio is in two splits", f"digest IN ({_IN_TWO_SPLITS.format('digest')})", "digest"),
-    ("speaker-leak", "Their speaker is in two splits; see --split-by speaker", f"speaker IN ({_IN_TWO_SPLITS.format('speaker')})", "speaker"),
-    ("duplicate", "The same audio is in a split twice", "(split, digest) IN (SELECT split, digest FROM clips WHERE digest != '' GROUP BY 1, 2 HAVING count(*) > 1)", "digest"),
-    ("silence", "Silent or nearly so", f"silent_fraction >= {SILENT_FRACTION}", "silent_fraction DESC"),
+    (
+        "leak",
+        "The same audio is in two splits",
+        f"digest IN ({_IN_TWO_SPLITS.format('digest')})",
+        "digest",
+    ),
+    (
+        "speaker-leak",
+        "Their speaker is in two splits; see --split-by speaker",
+        f"speaker IN ({_IN_TWO_SPLITS.format('speaker')})",
+        "speaker",
+    ),
+    (
+        "duplicate",
+        "The same audio is in a split twice",
+        "(split, digest) IN (SELECT split, digest FROM clips WHERE digest != '' GROUP BY 1, 2 "
+        "HAVING count(*) > 1)",
+        "digest",
+    ),
+    (
+        "silence",
+        "Silent or nearly so",
+        f"silent_fraction >= {SILENT_FRACTION}",
+        "silent_fraction DESC",
+    ),
     ("clipping", "Clipped", f"clipped_fraction > {CLIPPED_FRACTION}", "clipped_fraction DESC"),
 )
 
@@ -75,15 +98,22 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         columns = ("split", "number", "seconds", *_TEXTS, *_NUMBERS)
         self._db = scratch.database(f"CREATE TABLE clips ({', '.join(columns)})")
         for split in source.splits:
-            self._db.executemany(f"INSERT INTO clips VALUES ({', '.join('?' * len(columns))})", self._listed(split))
+            self._db.executemany(
+                f"INSERT INTO clips VALUES ({', '.join('?' * len(columns))})", self._listed(split)
+            )
 
     def __exit__(self, *exception: object) -> None:
         self._db.close()
 
     def to_json(self) -> dict[str, Any]:
         dataset = self.source.dataset
-        summary = Summary.of(dataset) if dataset else Summary(self.source.root, {}, 0, {}, "", {}, [])
-        query = "SELECT count(*), total(seconds), count(DISTINCT nullif(speaker, '')) FROM clips WHERE split = ?"
+        summary = (
+            Summary.of(dataset) if dataset else Summary(self.source.root, {}, 0, {}, "", {}, [])
+        )
+        query = (
+            "SELECT count(*), total(seconds), count(DISTINCT nullif(speaker, '')) FROM clips "
+            "WHERE split = ?"
+        )
         splits = {}
         for split in self.source.splits:
             records, seconds, speakers = self._db.execute(query, [split]).fetchone()
@@ -106,7 +136,9 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         labels = list(self._counts("label"))[:MOST_LABELS_SHOWN] or [""]
         count = CLIPS_PER_LABEL * (1 if labels[0] else 3)
         for label in labels:
-            for split, number in self._db.execute("SELECT split, number FROM clips WHERE label = ? LIMIT ?", (label, count)):
+            for split, number in self._db.execute(
+                "SELECT split, number FROM clips WHERE label = ? LIMIT ?", (label, count)
+            ):
                 picked.setdefault(split, {})[number] = label
         return picked
 
@@ -114,24 +146,37 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         for number, (row, seconds) in enumerate(self.source.heads(split)):
             if number % 1000 == 0:
                 progress.report(f"Reading {split}", number)
-            texts = [str(row.get(name, f"{split}[{number}]" if name == "id" else "")) for name in _TEXTS]
-            numbers = [v if isinstance(v := row.get(name), int | float) else None for name in _NUMBERS]
+            texts = [
+                str(row.get(name, f"{split}[{number}]" if name == "id" else "")) for name in _TEXTS
+            ]
+            numbers = [
+                v if isinstance(v := row.get(name), int | float) else None for name in _NUMBERS
+            ]
             yield split, number, seconds, *texts, *numbers
 
     def _counts(self, column: str, split: str | None = None) -> dict[str, int]:
         query = (
-            f"SELECT {column}, count(*) FROM clips WHERE {column} != '' AND split = coalesce(?, split)"
+            f"SELECT {column}, count(*) FROM clips WHERE {column} != '' AND split = coalesce(?, "
+            "split)"
             f" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_MOST_VALUES}"
         )
         return {str(value): count for value, count in self._db.execute(query, [split])}
 
-    def _spread(self, column: str, where: str, *, in_decibels: bool = False) -> dict[str, Any] | None:
-        self._db.create_function("shown", 1, (lambda v: 20 * math.log10(max(v, 1e-5))) if in_decibels else float)
+    def _spread(
+        self, column: str, where: str, *, in_decibels: bool = False
+    ) -> dict[str, Any] | None:
+        self._db.create_function(
+            "shown", 1, (lambda v: 20 * math.log10(max(v, 1e-5))) if in_decibels else float
+        )
         values = f"(SELECT shown({column}) AS v FROM clips WHERE {where})"
-        count, least, most = self._db.execute(f"SELECT count(*), min(v), max(v) FROM {values}").fetchone()
+        count, least, most = self._db.execute(
+            f"SELECT count(*), min(v), max(v) FROM {values}"
+        ).fetchone()
         if not count:
             return None
-        (median,) = self._db.execute(f"SELECT v FROM {values} ORDER BY v LIMIT 1 OFFSET ?", [count // 2]).fetchone()
+        (median,) = self._db.execute(
+            f"SELECT v FROM {values} ORDER BY v LIMIT 1 OFFSET ?", [count // 2]
+        ).fetchone()
         histogram = [0] * (_BINS if most > least else 1)
         query = f"SELECT CAST((v - ?) * ? AS INT), count(*) FROM {values} GROUP BY 1"
         for bin_, found in self._db.execute(query, (least, _BINS / ((most - least) or 1))):
@@ -140,9 +185,17 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
 
     def _warnings(self) -> Iterator[dict[str, Any]]:
         for kind, message, condition, order in _WARNINGS:
-            query = f"SELECT id, count(*) OVER () FROM clips WHERE {condition} ORDER BY {order}, id LIMIT {_MOST_IDS}"
+            query = (
+                f"SELECT id, count(*) OVER () FROM clips WHERE {condition} ORDER BY {order}, id "
+                f"LIMIT {_MOST_IDS}"
+            )
             if found := self._db.execute(query).fetchall():
-                yield {"kind": kind, "message": message, "count": found[0][1], "ids": [id_ for id_, _ in found]}
+                yield {
+                    "kind": kind,
+                    "message": message,
+                    "count": found[0][1],
+                    "ids": [id_ for id_, _ in found],
+                }
 
     def _missing_labels(self) -> Iterator[dict[str, Any]]:
         query = (
@@ -150,10 +203,22 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             f" HAVING NOT max(split = ?) ORDER BY label LIMIT {_MOST_IDS}"
         )
         for split in self.source.splits:
-            if self._counts("label", split) and (found := self._db.execute(query, [split]).fetchall()):
+            if self._counts("label", split) and (
+                found := self._db.execute(query, [split]).fetchall()
+            ):
                 labels = [label for label, _, _ in found]
-                message = f"Split {split} has no clip labelled {', '.join(labels[:5])}{', ...' * (len(labels) > 5)}, as are"
-                yield {"kind": "missing-label", "message": message, "count": found[0][2], "ids": [id_ for _, id_, _ in found], "split": split, "labels": labels}
+                message = (
+                    f"Split {split} has no clip labelled "
+                    f"{', '.join(labels[:5])}{', ...' * (len(labels) > 5)}, as are"
+                )
+                yield {
+                    "kind": "missing-label",
+                    "message": message,
+                    "count": found[0][2],
+                    "ids": [id_ for _, id_, _ in found],
+                    "split": split,
+                    "labels": labels,
+                }
 
 
 def write_csv(source: Source, file: IO[str]) -> None:
@@ -164,10 +229,14 @@ def write_csv(source: Source, file: IO[str]) -> None:
     writer.writerow(map(_inert, ["split", "seconds", *names]))
     for split in source.splits:
         for row, seconds in source.heads(split):
-            writer.writerow(map(_inert, [split, round(seconds, 6), *(row.get(name, "") for name in names)]))
+            writer.writerow(
+                map(_inert, [split, round(seconds, 6), *(row.get(name, "") for name in names)])
+            )
 
 
 def _inert(value: Any) -> Any:
     """Keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n"))
+    is_formula = isinstance(value, str) and (
+        value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n")
+    )
     return "'" + value if is_formula else value

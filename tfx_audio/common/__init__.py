@@ -1,1 +1,1 @@
-"""What every layer needs: errors, sizes, options and file access. Imports only the standard library."""
+"""What every layer needs: errors, sizes, options and file access."""

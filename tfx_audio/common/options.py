@@ -35,7 +35,7 @@ class IngestOptions:
     layout: str = "auto"
     columns: Mapping[str, str] | None = None
     audio_root: files.Path | None = None
-    payload_types: Mapping[int, str] | None = None
+    payload_types: Mapping[Any, str] | None = None
     join_calls: bool = False
     max_record_bytes: int | str = values.DEFAULT_MAX_RECORD_BYTES
     shard_bytes: int | str = values.DEFAULT_SHARD_BYTES

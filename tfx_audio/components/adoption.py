@@ -80,7 +80,8 @@ def _deal(
     for other in map(dataset.split, names):
         if other["features"].keys() != first["features"].keys():
             raise OptionError(
-                f"The splits {names} of {dataset.root} differ in their features, so cannot be mixed."
+                f"The splits {names} of {dataset.root} differ in their features, so cannot be "
+                "mixed."
             )
         labels.merge(other["labels"])
         first["features"] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-import tensorflow_model_analysis as tfma
+from tensorflow_model_analysis.proto import config_pb2
 from tfx import v1 as tfx
 from tfx.components.evaluator import executor
 from tfx.dsl.components.base import executor_spec
@@ -102,34 +102,34 @@ class AudioEvaluator(tfx.components.Evaluator):
             max_drop: Nor is one whose accuracy is more than this below the baseline's.
             slices: Features to report accuracy by. One that the examples lack is passed over.
         """
-        threshold = tfma.MetricThreshold(
-            value_threshold=tfma.GenericValueThreshold(lower_bound={"value": min_accuracy}),
-            change_threshold=tfma.GenericChangeThreshold(
-                direction=tfma.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -max_drop}
+        threshold = config_pb2.MetricThreshold(
+            value_threshold=config_pb2.GenericValueThreshold(lower_bound={"value": min_accuracy}),
+            change_threshold=config_pb2.GenericChangeThreshold(
+                direction=config_pb2.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -max_drop}
             ),
         )
         metrics = [
-            tfma.MetricConfig(class_name="ExampleCount"),
-            tfma.MetricConfig(class_name="MultiClassConfusionMatrixPlot"),
-            tfma.MetricConfig(
+            config_pb2.MetricConfig(class_name="ExampleCount"),
+            config_pb2.MetricConfig(class_name="MultiClassConfusionMatrixPlot"),
+            config_pb2.MetricConfig(
                 class_name="SparseCategoricalAccuracy",
                 per_slice_thresholds=[
-                    tfma.PerSliceMetricThreshold(
-                        slicing_specs=[tfma.SlicingSpec()], threshold=threshold
+                    config_pb2.PerSliceMetricThreshold(
+                        slicing_specs=[config_pb2.SlicingSpec()], threshold=threshold
                     )
                 ],
             ),
         ]
-        model = tfma.ModelSpec(
+        model = config_pb2.ModelSpec(
             signature_name="probabilities",
             preprocessing_function_names=["label_ids"],
             label_key="label_id",
         )
-        return tfma.EvalConfig(
+        return config_pb2.EvalConfig(
             model_specs=[model],
             slicing_specs=[
-                tfma.SlicingSpec(),
-                *(tfma.SlicingSpec(feature_keys=[s]) for s in slices),
+                config_pb2.SlicingSpec(),
+                *(config_pb2.SlicingSpec(feature_keys=[s]) for s in slices),
             ],
-            metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
+            metrics_specs=[config_pb2.MetricsSpec(metrics=metrics)],
         )

@@ -54,7 +54,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
     """Streams a corpus into TFRecords, in memory that does not grow with it.
 
     Args:
-        input_base: Whatever `tfx_audio.ingest` takes as its source, or a dataset, whose shards are linked.
+        input_base: Any source that `tfx_audio.ingest` takes, or a dataset, which is linked.
         input_config, range_config: As for a stock ExampleGen, with spans, dates and versions.
         output_config: As for a stock ExampleGen. Without it or `splits`, the corpus's own splits
             are kept, under the names `train` and `eval` that other components expect.

@@ -47,7 +47,9 @@ class _Graph:
 class _TransformShard(beam.DoFn):
     """Transforms a shard into a shard, and yields what the statistics need of it."""
 
-    def __init__(self, graph: str, budget: reading.Budget, slimmer: statistics.Slimmer | None):
+    def __init__(
+        self, graph: str, budget: reading.Budget, slimmer: statistics.Slimmer | None
+    ) -> None:
         super().__init__()
         self._folder, self._budget, self._slimmer = graph, budget, slimmer
         self._shared = shared.Shared()
@@ -91,7 +93,7 @@ def materialize(
     ]
     report = _Report(inputs, outputs, _Graph(folder)) if wants_statistics else None
     with inputs[labels.MAKE_BEAM_PIPELINE_FN]() as pipeline:
-        transform = _TransformShard(folder, budget, report and report.after)
+        transform = _TransformShard(folder, budget, report.after if report else None)
         transformed = (
             pipeline
             | "ListShards" >> beam.Create(tasks)
@@ -106,7 +108,9 @@ def materialize(
 class _Report:
     """The statistics, schemas and anomalies from before and after the transform."""
 
-    def __init__(self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], graph: _Graph):
+    def __init__(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], graph: _Graph
+    ) -> None:
         self._outputs = outputs
         self._raw_schema, self._schema = graph.raw_schema, graph.schema
         self._shards = analysis_shards(inputs)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import filecmp
 import logging
 import re
 import time
@@ -12,6 +13,7 @@ import ml_metadata as mlmd
 from ml_metadata.proto import metadata_store_pb2
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
+from tfx.utils import path_utils
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import CorpusError, Error
@@ -119,19 +121,20 @@ class _Runner:
         self._connection = assembled.metadata_connection_config
         for name, compiled in stock.single_steps(assembled, self._run_id):
             if name not in self.steps:
-                self._run_step(name, compiled)
                 # The cache vouches for the Pusher's artifact, not for the folder it pushed to.
-                if name == "Pusher" and self.pushed() not in (
-                    None,
-                    latest_version(pipeline.model_folder(self._out)),
-                ):
+                if name == "Pusher" and not self._is_being_served():
                     stock.disable_cache(compiled)
-                    self._run_step(name, compiled)
+                self._run_step(name, compiled)
                 self._on_step(self.steps[name])
 
     def pushed(self) -> str | None:
         properties = self.steps["Pusher"].outputs["pushed_model"].custom_properties
         return properties["pushed_destination"].string_value or None
+
+    def _is_being_served(self) -> bool:
+        latest = latest_version(pipeline.model_folder(self._out))
+        trained = path_utils.serving_model_path(self.steps["Trainer"].outputs["model"].uri)
+        return bool(latest and filecmp.cmpfiles(latest, trained, ["fingerprint.pb"], False)[0])
 
     def _run_step(self, name: str, compiled: Any) -> None:
         progress.report(name, 0)

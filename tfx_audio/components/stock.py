@@ -80,7 +80,9 @@ def analyze(
 class ExampleTFXIO(tf_example_record.TFExampleBeamRecord):
     """A TFXIO over tf.Example whose batches come from `source(schema)`, a PTransform."""
 
-    def __init__(self, source: Callable[[Any], Any], schema: Any, raw_column: str | None = None):
+    def __init__(
+        self, source: Callable[[Any], Any], schema: Any, raw_column: str | None = None
+    ) -> None:
         super().__init__("tfrecord", ["tfx_audio"], schema, raw_column)
         self._source = source
 

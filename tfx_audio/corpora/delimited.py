@@ -157,7 +157,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _shape(
     head: list[str], delimiter: str, chosen: Mapping[str, str]
 ) -> tuple[tuple[int, int], int, str, list[str], bool] | None:
-    """Tries a delimiter. Returns a score, the lines to skip, the first row and if it is a header."""
+    """Returns a score, the lines to skip, the delimiter, the first row and if it is a header."""
     rows = [_trimmed(_parse(line, delimiter) or line.split(delimiter)) for line in head]
     filled = [(number, cells) for number, cells in enumerate(rows) if cells]
     data = next((n for n, cells in filled if any(map(is_audio_name, cells))), len(rows))

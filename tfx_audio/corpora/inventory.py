@@ -96,7 +96,7 @@ class Inventory:
         return self._select("stem = ? ORDER BY name", unicodedata.normalize("NFC", stem))
 
     def find(self, name: str) -> File | None:
-        """Finds a file by name; failing that, the only one that differs in case or accents' form."""
+        """Finds a file by name; or else the only one that differs in case or accents' form."""
         self._index("key")
         found = list(self._select("key = ?", _key(name)))
         return next((f for f in found if f.name == name), found[0] if len(found) == 1 else None)

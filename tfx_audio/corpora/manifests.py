@@ -99,7 +99,8 @@ class Manifest:
                 yield Reject(where, "manifest", row.problem or "it names no audio file. Add one.")
             elif (found := self._locator.find(path)) is None:
                 reason = (
-                    f"{where} lists it, but there is no {self._locator.tried(path) or 'such file'}. "
+                    f"{where} lists it, but there is no "
+                    f"{self._locator.tried(path) or 'such file'}. "
                     "Mend the path, or set audio_root (--audio-root)."
                 )
                 yield Reject(path, "missing", reason)

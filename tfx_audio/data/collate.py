@@ -45,7 +45,7 @@ def padded(
         row = batch[number, ...]
         if not is_text and array.shape != row.shape:
             row[len(array) if array.shape[1:] == row.shape[1:] else 0 :] = 0
-        target = row[(*map(slice, array.shape), ...)]
+        target = row[tuple(map(slice, array.shape))] if array.ndim else row
         if scale is not None and array.dtype == np.int16:
             np.multiply(array, scale, out=target)
         else:
@@ -107,7 +107,8 @@ def _copy(number: int, key: str, value: Any) -> np.ndarray:
         array.dtype.kind == "O" and not all(isinstance(item, str | bytes) for item in array.flat)
     ):
         raise CorpusError(
-            f"{_where(number, key)}: a {type(value).__name__} cannot be a tensor. Give numbers, text or arrays."
+            f"{_where(number, key)}: a {type(value).__name__} cannot be a tensor. Give numbers, "
+            "text or arrays."
         )
     if array.dtype.kind == "O":
         array.flat[:] = np.array(
@@ -175,15 +176,18 @@ class Signature:
             dtype, shape = self._dtypes[key], self._shapes[key]
             if array.ndim != len(shape) or not _fits(array, dtype):
                 raise CorpusError(
-                    f"{_where(row.number, key)}: it is {tensor_dtype(array.dtype).name} {list(array.shape)}, but earlier "
-                    f"rows have {tensor_dtype(dtype).name} {shape}. Give it one dtype and one number of axes."
+                    f"{_where(row.number, key)}: it is {tensor_dtype(array.dtype).name} "
+                    f"{list(array.shape)}, but earlier "
+                    f"rows have {tensor_dtype(dtype).name} {shape}. Give it one dtype and one "
+                    "number of axes."
                 )
             if any(
                 size not in (None, found) for size, found in zip(shape, array.shape, strict=True)
             ):
                 raise CorpusError(
                     f"{_where(row.number, key)}: its shape is {list(array.shape)}, but the "
-                    f"{self._sampled:,} rows sampled had {shape}. If it varies, pass variable=[{key!r}]."
+                    f"{self._sampled:,} rows sampled had {shape}. If it varies, pass "
+                    f"variable=[{key!r}]."
                 )
         return row
 

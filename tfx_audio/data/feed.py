@@ -47,7 +47,8 @@ def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> in
     if 2 * batch_bytes > memory:
         raise OptionError(
             f"A batch can take {format_size(batch_bytes)} ({what}), and two must fit in memory, "
-            f"which is {format_size(memory)}. {fix}, or raise memory to {format_size(2.1 * batch_bytes)}."
+            f"which is {format_size(memory)}. {fix}, or raise memory to "
+            f"{format_size(2.1 * batch_bytes)}."
         )
     return int(memory // max(batch_bytes, 1))
 

@@ -67,7 +67,8 @@ def from_generator(
             if not head:
                 raise CorpusError(
                     "The generator is used up, so this epoch would be empty. Pass a function that "
-                    "makes a new one each time: from_generator(make_rows), not from_generator(make_rows())."
+                    "makes a new one each time: from_generator(make_rows), not "
+                    "from_generator(make_rows())."
                 )
             rest = enumerate(itertools.chain(head, latest))
         yield from (signature.check(Row.of(number, row)) for number, row in rest)

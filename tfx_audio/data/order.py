@@ -59,7 +59,7 @@ class Order:
     def __post_init__(self) -> None:
         for name in ("seed", "start_epoch", "start_batch"):
             whole_number(name, getattr(self, name), least=0)
-        shard = (0, 1) if self.shard is None else self.shard
+        shard: Any = (0, 1) if self.shard is None else self.shard
         if hasattr(shard, "input_pipeline_id"):
             shard = shard.input_pipeline_id, shard.num_input_pipelines
         if not (isinstance(shard, Sequence) and len(shard) == 2 and 0 <= shard[0] < shard[1]):

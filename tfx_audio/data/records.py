@@ -41,7 +41,7 @@ def from_records(
     reader: str = "auto",
     memory: int | str = values.DEFAULT_MEMORY,
 ) -> tf.data.Dataset:
-    """Yields dicts of a split's features, with `audio` padded to [batch, time] beside `num_samples`.
+    """Yields dicts of features, with `audio` padded to [batch, time] beside `num_samples`.
 
     Args:
         dataset: A folder that `ingest` or `write` made, or a list of them.

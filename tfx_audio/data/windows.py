@@ -124,7 +124,8 @@ class _Windows:
         self._time = array.shape[1]
         if window > self._time and not pad_end:
             raise OptionError(
-                f"window is {window:,}, but a row has {self._time:,} samples. Shorten it, or pass pad_end=True."
+                f"window is {window:,}, but a row has {self._time:,} samples. Shorten it, or pass "
+                "pad_end=True."
             )
         count = -(-self._time // hop) if pad_end else 1 + (self._time - window) // hop
         self.shape = (count, window, *array.shape[2:])
@@ -135,7 +136,7 @@ class _Windows:
         length = max(self._time, (self.shape[0] - 1) * self._hop + self._window)
         cast = np.zeros((min(self._step, len(rows)), length, *self.shape[2:]), np.float32)
         row, time, *channel = cast.strides
-        framed = np.ndarray(
+        framed: np.ndarray = np.ndarray(
             (len(cast), *self.shape),
             np.float32,
             cast,

@@ -23,7 +23,7 @@ def conform(
     The samples do not depend on where the blocks begin and end. 16-bit audio that needs no
     change is passed on untouched.
     """
-    blocks = (_mixed(block, channels) for block in _counted(recording))
+    blocks: Iterator[np.ndarray] = (_mixed(block, channels) for block in _counted(recording))
     if rate not in (None, recording.rate):
         assert rate is not None
         blocks = _resampled(blocks, recording.rate, rate, channel_count(recording, channels))

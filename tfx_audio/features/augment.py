@@ -55,7 +55,7 @@ def mix_noise(
 
 
 def time_shift(waveform: Any, *, seed: Any, max_shift: int) -> tf.Tensor:
-    """Moves each clip of [..., time] by up to `max_shift` samples either way, filling with zeros."""
+    """Moves each clip of [..., time] by up to `max_shift` samples either way, adding zeros."""
     waveform = as_waveform(waveform)
     whole_number("max_shift", max_shift, least=0)
     rank = waveform.shape.rank

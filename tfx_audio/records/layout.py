@@ -95,7 +95,8 @@ class Dataset:
     def split(self, name: str) -> dict[str, Any]:
         if name not in self.splits:
             raise OptionError(
-                f"{self.root} has no split {name!r}; choose from {', '.join(map(repr, self.splits))}."
+                f"{self.root} has no split {name!r}; choose from "
+                f"{', '.join(map(repr, self.splits))}."
             )
         return self.splits[name]
 

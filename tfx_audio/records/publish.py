@@ -36,7 +36,8 @@ def publish_split(
         for part in parts:
             with files.open_read(part_index_path(staging, split, part["part"])) as file:
                 while chunk := bytearray(file.read(_CHUNK_BYTES)):
-                    np.frombuffer(chunk, layout.INDEX_DTYPE)["shard"] += first_shard
+                    entries: np.ndarray = np.frombuffer(chunk, layout.INDEX_DTYPE)
+                    entries["shard"] += first_shard
                     crc = crc32c.crc32c(chunk, crc)
                     index.write(chunk)
             first_shard += len(part["shards"])

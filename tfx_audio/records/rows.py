@@ -160,7 +160,7 @@ def _restore(name: str, value: Any, dtype: bytes, companions: Row) -> Any:
         form = numpy_dtype(dtype)
         if len(value) != math.prod(shape) * form.itemsize:
             return np.frombuffer(value, np.float16).reshape(shape).astype(form)
-        array = np.ndarray(shape, form, value)
+        array: np.ndarray = np.ndarray(shape, form, value)
         return array if array.flags.aligned else array.copy()
     if name + BITS in companions:
         value = struct.unpack("<d", struct.pack("<q", companions[name + BITS]))[0]

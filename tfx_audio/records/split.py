@@ -88,14 +88,20 @@ class SplitReader:
         if self.is_gzip:
             yield from (rows.decode(record, wanted) for record in self)
             return
-        arrays = {n for n, f in self.features.items() if f["shape"] and f["dtype"] not in ("string", "bytes")}
+        arrays = {
+            n
+            for n, f in self.features.items()
+            if f["shape"] and f["dtype"] not in ("string", "bytes")
+        }
         first = 0
         for path, count in self.shards:
             try:
                 with files.open_read(path, _HEAD_BYTES) as file:
                     for entry in self.index[first : first + count]:
                         file.seek(int(entry["offset"]) + tfrecord.HEADER.size)
-                        yield rows.decode(wire.read_head(file, int(entry["length"]), arrays), wanted)
+                        yield rows.decode(
+                            wire.read_head(file, int(entry["length"]), arrays), wanted
+                        )
             except (FileNotFoundError, IndexError, KeyError, ValueError, struct.error):
                 raise tfrecord.damaged(path, "the shard is missing or damaged") from None
             first += count

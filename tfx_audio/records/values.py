@@ -62,7 +62,8 @@ class RowEncoder:
             for name in row:
                 if not isinstance(name, str) or not name or name.endswith(COMPANIONS):
                     raise UnstorableError(
-                        f"{name!r} cannot be a key. Use text that does not end in {', '.join(COMPANIONS)}."
+                        f"{name!r} cannot be a key. Use text that does not end in "
+                        f"{', '.join(COMPANIONS)}."
                     )
         elif row.keys() != self.features.keys():
             odd = ", ".join(sorted(map(repr, row.keys() ^ self.features.keys())))
@@ -107,7 +108,8 @@ class RowEncoder:
             return self._encode(name, array.tolist(), entries, arrays)
         if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
             raise UnstorableError(
-                f"a {type(value).__name__} of this kind cannot be stored. Give numbers, text, bytes "
+                f"a {type(value).__name__} of this kind cannot be stored. Give numbers, text, "
+                "bytes "
                 "or an array of numbers."
             )
         if isinstance(value, list | tuple) and not array.size and known:

@@ -20,7 +20,7 @@ def problems(dataset: layout.Dataset) -> Iterator[str]:
         reader = SplitReader(dataset, name)
         try:
             index = reader.index
-            if crc32c.crc32c(index.view("u1")) != split["index_crc32c"]:
+            if crc32c.crc32c(index.view("u1").data) != split["index_crc32c"]:
                 raise tfrecord.damaged(
                     layout.index_path(dataset.root, name), "the index fails its checksum"
                 )

@@ -15,7 +15,8 @@ from tfx_audio.decoding import ffmpeg
 
 # RFC 3551.
 STATIC_TYPES = {0: "pcmu/8000", 3: "gsm/8000", 4: "g723/8000", 8: "pcma/8000", 9: "g722/8000",
-                10: "l16/44100/2", 11: "l16/44100", 13: "cn/8000", 18: "g729/8000", 19: "cn/8000"}  # fmt: skip
+                10: "l16/44100/2", 11: "l16/44100", 13: "cn/8000",
+                18: "g729/8000", 19: "cn/8000"}  # fmt: skip
 VIDEO_TYPES = range(24, 35)
 NOT_SPEECH = ("cn", "telephone-event", "tone")
 

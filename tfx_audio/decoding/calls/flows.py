@@ -114,7 +114,10 @@ class Flows:
         )
 
     def arrivals(self, flow: Flow, payload_type: int) -> Iterator[Arrival]:
-        query = "SELECT arrival, sequence, timestamp, payload FROM packets WHERE flow = ? AND type = ? ORDER BY rowid"
+        query = (
+            "SELECT arrival, sequence, timestamp, payload FROM packets WHERE flow = ? AND type = "
+            "? ORDER BY rowid"
+        )
         return self._db.execute(query, (flow.number, payload_type))
 
     def _take(self, arrival: float, datagram: Datagram) -> None:

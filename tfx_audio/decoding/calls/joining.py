@@ -19,7 +19,7 @@ def silence(frames: int, channels: int, dtype: Any) -> Iterator[np.ndarray]:
 
 
 def join(sides: list[tuple[Recording, float]]) -> Recording:
-    """Returns two channels from recordings and their delays in seconds. A missing side is silent."""
+    """Returns two channels from recordings and their delays in seconds. One may be missing."""
     recordings = [recording for recording, _ in sides]
     name = "+".join(recording.name for recording in recordings)
     joined = Recording(

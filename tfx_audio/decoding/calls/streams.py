@@ -33,7 +33,7 @@ class _Stream:
 def open_recordings(
     file: IO[bytes], block_bytes: int, payload_types: Mapping[int, str] | None, join_calls: bool
 ) -> list[Recording]:
-    """Returns a recording for each stream and codec. One that cannot be decoded raises when read."""
+    """Returns a recording for each stream and codec. An unusable one raises when read."""
     chosen = codecs.chosen_types(payload_types)
     if isinstance(file, io.FileIO):
         buffered = io.BufferedReader(file, 64 * KIB)

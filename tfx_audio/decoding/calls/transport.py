@@ -43,7 +43,8 @@ def unwrap(link: int, frame: bytes) -> Datagram | None:
             )
     if link not in _LINKS and link not in _BARE_LINKS:
         raise DecodeError(
-            f"its link type, {link}, is not one that we read. Capture on a wired or virtual interface.",
+            f"its link type, {link}, is not one that we read. Capture on a wired or virtual "
+            "interface.",
             "no-rtp",
         )
     try:

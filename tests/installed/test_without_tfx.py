@@ -1,0 +1,54 @@
+"""Runs outside the checkout, where the wheel is installed with PyTorch and with no extra."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import tfx_audio
+from tests.helpers import command, save
+from tfx_audio import data
+
+
+def test_this_is_the_installed_package_and_no_extra_is_here():
+    assert "site-packages" in tfx_audio.__file__
+    assert Path(tfx_audio.__file__).with_name("py.typed").exists()
+    assert not any(map(importlib.util.find_spec, ["tfx", "tensorflow_transform", "av", "grain"]))
+
+
+def test_the_command_and_the_helpers_work(tmp_path):
+    save(tmp_path / "in/yes/a.flac")
+    script = Path(sys.executable).with_name("tfx-audio")
+    subprocess.run([script, "ingest", "in", "out"], cwd=tmp_path, check=True)
+    subprocess.run([script, "inspect", "out", "--html", "page.html"], cwd=tmp_path, check=True)
+    assert "<audio" in (tmp_path / "page.html").read_text()
+    assert data.first(data.from_records(tmp_path / "out", features="log_mel"))[
+        "features"
+    ].shape == (1, 8, 64)
+
+
+def test_what_needs_an_extra_says_which(tmp_path):
+    for arguments in (["run", "in", "out"], ["demo"]):
+        assert "pip install '.[tfx]'" in command(*arguments, status=1, cwd=tmp_path).stderr
+    for name in ("components", "preprocessing", "training"):
+        with pytest.raises(ImportError, match=r"\.\[tfx\]"):
+            importlib.import_module(f"tfx_audio.{name}")
+    tfx_audio.write([{"n": 1}], tmp_path / "rows")
+    refused = command("export", "rows", "out", "--format", "array-record", status=1, cwd=tmp_path)
+    assert ".[array-record]" in refused.stderr
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_torch_tensors_go_in_and_a_data_loader_takes_them_out(tmp_path, start):
+    rows = ({"x": torch.full((2, 3), float(n), requires_grad=True), "n": n} for n in range(20))
+    tfx_audio.write(rows, tmp_path)
+    loader = torch.utils.data.DataLoader(
+        tfx_audio.Records(tmp_path), 4, shuffle=True, num_workers=2, multiprocessing_context=start
+    )
+    batches = list(loader)
+    assert sorted(torch.cat([batch["n"] for batch in batches]).tolist()) == list(range(20))
+    np.testing.assert_array_equal(batches[0]["x"][:, 1, 2], batches[0]["n"])
