@@ -106,7 +106,7 @@ def _sample(process: psutil.Process, cpu: dict[int, float]) -> tuple[list[int], 
                 sizes.append(1024 * int(kibibytes["Pss"]))
                 heaps.append(1024 * int(kibibytes["Pss_Anon"]))
                 cpu[member.pid] = sum(member.cpu_times()[:2])
-    return sizes
+    return sizes, heaps
 
 
 def compare(

@@ -31,7 +31,7 @@ soundfile.SoundFile.__init__ = faulty
 def corpus(tmp_path_factory):
     root = tmp_path_factory.mktemp("corpus")
     for n in range(24):
-        save(root / "ab"[n % 2] / f"{n}.flac", tone(6000, seed=n), 22_050)
+        save(root / "ab"[n % 2] / f"{n}.wav", tone(6000, seed=n), 22_050)
     put(root / "a/empty.wav", b"")
     return root
 
@@ -111,10 +111,11 @@ def test_a_crash_while_publishing_is_finished_too(corpus, clean, tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("cause", "harm"), [("crash", "ctypes.string_at(0)"), ("hang", "time.sleep(99)")]
+    ("cause", "harm"),
+    [("crash", "ctypes.string_at(0)"), ("crash", "1 / 0"), ("hang", "time.sleep(99)")],
 )
 def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(corpus, tmp_path, cause, harm):
-    env = fault(tmp_path, f"if name == '7.flac': {harm}")
+    env = fault(tmp_path, f"if name == '7.wav': {harm}")
     command(
         "ingest",
         corpus,
@@ -127,7 +128,7 @@ def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(corpus, tmp_path, c
         env=env,
     )
     found = Ingested(tfx_audio.Summary.of(Dataset.open(tmp_path / "out")))
-    assert (len(found.rows), found.causes) == (23, {"a/empty.wav": "empty", "b/7.flac": cause})
+    assert (len(found.rows), found.causes) == (23, {"a/empty.wav": "empty", "b/7.wav": cause})
 
 
 def test_strict_stops_and_a_mended_corpus_may_follow(tmp_path):

@@ -101,6 +101,15 @@ def test_columns_become_features_of_one_type(root, ingest):
     )
 
 
+def test_numbers_are_read_as_spreadsheets_write_them(root, ingest):
+    table = "path;x;y\na.wav;1.200,5;1\nb.wav;\N{MINUS SIGN}1\xa0200,5;2\nc.wav;NaN;n/a\n"
+    found = ingest(put(root / "m.csv", table))
+    np.testing.assert_equal(
+        [x for _, x in sorted(found.column("x").items())], [1200.5, -1200.5, np.nan]
+    )
+    assert found.warnings["mixed-column"]["ids"] == ["y"]
+
+
 def test_faulty_rows_are_named(root, ingest):
     table = "id,path,label,start,end\n1,a.wav,x,,\n1,b.wav,x,,\n2,gone.wav,x,,\n3,c.wav,,,\n"
     table += '4,a.wav,x,5,6\n5,b.wav,x,0,9\n6,c.wav,x,"1,234",\n'
@@ -187,6 +196,8 @@ def test_common_voice_keeps_its_three_splits_and_no_clip_twice(root, ingest):
     }.items():
         put(root / f"{name}.tsv", table(*clips))
     found = ingest(root)
+    put(root / "train.tsv", "")
+    assert list(ingest(root).summary.splits) == ["test"]
     assert found.summary.found == "Common Voice"
     assert found.column("split") == {
         "clips/a.wav": "train",

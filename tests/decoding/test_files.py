@@ -87,6 +87,12 @@ def test_a_file_that_ends_early_is_refused(form):
     assert cause(data[: len(data) // 2]) == "truncated"
 
 
+def test_a_flac_with_one_bit_wrong_is_refused():
+    data = encoded(tone(20_000), format="FLAC")
+    for at in range(200, len(data), 997):
+        assert cause(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :]) == "truncated"
+
+
 @pytest.mark.parametrize("length", [0, 0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000])
 def test_a_placeholder_length_gives_the_samples_really_there(length):
     data = bytearray(encoded())

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from tfx import v1 as tfx
 
+import tfx_audio
 from tests.captures import make_calls
 from tests.helpers import ROOT
 from tfx_audio.cli.predict import Model
@@ -33,8 +34,11 @@ def calls(tmp_path_factory):
     return make_calls(tmp_path_factory.mktemp("calls") / "Área de Trabalho")
 
 
-def test_keyword_spotting(monkeypatch, sounds, tmp_path):
-    run_script(monkeypatch, "keyword_spotting.py", sounds, tmp_path, "--epochs", 15)
+def test_keyword_spotting_on_rows_from_a_users_own_decoder(monkeypatch, sounds, tmp_path):
+    paths = sorted(sounds.glob("*/*"))
+    rows = ({"audio": tfx_audio.read_audio(p)[0], "label": p.parent.name} for p in paths)
+    tfx_audio.write(rows, tmp_path / "rows", float16=True)
+    run_script(monkeypatch, "keyword_spotting.py", tmp_path / "rows", tmp_path, "--epochs", 15)
     model = Model(str(tmp_path))
     assert [label(model, sounds / name / "s1_7.wav") for name in ("low", "high")] == ["low", "high"]
 

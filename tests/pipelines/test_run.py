@@ -125,19 +125,13 @@ def test_a_rerun_reuses_every_step_and_pushes_again_only_if_need_be(result, soun
 
 
 def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_path):
-    # Written rows, with the labels swapped in training: the last model beats this one.
-    for split in ("train", "eval"):
-        swap = {"low": "high", "high": "low"} if split == "train" else {}
-        rows = [
-            {
-                "audio": (row["audio"] * 32768).astype(np.int16),
-                "label": swap.get(row["label"], row["label"]),
-            }
-            for row in tfx_audio.Records(result["path"], split=split)
-        ]
-        tfx_audio.write(
-            [*rows, *[rows[0] | {"label": "new"}] * (split == "eval")], tmp_path, split=split
-        )
+    # With the labels swapped in training, the last model beats this one.
+    swapped = {"low": "high", "high": "low"}
+    for row in tfx_audio.Records(result["path"], split="train"):
+        save(tmp_path / "train" / swapped[row["label"]] / f"{row['digest']}.wav", row["audio"])
+    for row in tfx_audio.Records(result["path"], split="eval"):
+        save(tmp_path / "eval" / row["id"], row["audio"])
+    save(tmp_path / "eval/new/a.wav")
     before = list((out / "model").iterdir())
     said = command("run", tmp_path, out, "--epochs", "20", "--workers", "1", status=3).stdout
     assert "the last blessed model has 9" in said

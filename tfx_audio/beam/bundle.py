@@ -123,6 +123,12 @@ class _Bundle:
                     self._write_or_reject(recording, clips)
         except DecodeError as error:
             self._reject_all(clips, "", error)
+        except (Error, OSError, MemoryError):
+            raise
+        except Exception as error:
+            # A decoding library can fail in any way on a damaged file, which must be named.
+            reason = f"it crashed the decoder ({error!r}). Convert it to WAV or FLAC, or remove it."
+            self._reject_all(clips, "", DecodeError(reason, "crash"))
         self._slot.beat(len(clips))
 
     def _write_or_reject(self, recording: Recording, clips: list[Reference]) -> None:

@@ -63,6 +63,8 @@ class Catalog:
                         progress.report("Listing", count)
         self.found = "; ".join(dict.fromkeys(found))
         self.types = self._columns.types()
+        for name in self._columns.nearly_numeric():
+            self.notes.add("mixed-column", "Kept as text, as some values are not numbers", name)
         self._check_split_by()
 
     def close(self) -> None:

@@ -80,7 +80,7 @@ class Output:
         if not self._publishing:
             publish.clear(self.root)
             self._set_step("publishing")
-        with files.create(files.join(self.root, layout.REJECTS)) as file:
+        with files.create(files.join(self.root, layout.REJECTS), self.staging) as file:
             self._copy_rejects(markers, file)
         order = list(self._options.splits or ["train"])
         splits = {
@@ -101,7 +101,7 @@ class Output:
             warnings=notes.to_json(),
             splits=splits,
         )
-        files.write_json(files.join(self.root, layout.DESCRIPTION), description)
+        files.write_json(files.join(self.root, layout.DESCRIPTION), description, self.staging)
         self._remove_staging()
 
     def _marker(self, number: int) -> dict[str, Any]:

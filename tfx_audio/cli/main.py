@@ -1,5 +1,6 @@
 """The commands and their exit statuses."""
 
+import io
 import json
 import sys
 from typing import Any, NoReturn
@@ -193,6 +194,8 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands.main(prog_name="tfx-audio", standalone_mode=False)
     except click.ClickException as error:

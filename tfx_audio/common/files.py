@@ -132,13 +132,16 @@ def children(folder: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def create(path: str) -> Iterator[IO[bytes]]:
-    """Opens a file that appears whole, or not at all if the block raises."""
+def create(path: str, staging: str | None = None) -> Iterator[IO[bytes]]:
+    """Opens a file that appears whole, or not at all if the block raises.
+
+    A local one grows beside `path`, or in `staging` if a killed run must leave nothing there.
+    """
     if is_remote(path):
         local = os.path.join(tempfile.gettempdir(), f"tfx_audio-{uuid.uuid4().hex}")
     else:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        local = f"{path}.{uuid.uuid4().hex}.tmp"
+        local = join(staging or os.path.dirname(path), f".{uuid.uuid4().hex}.tmp")
     try:
         with open(local, "wb") as file:
             yield file
@@ -198,8 +201,8 @@ def read_json(path: str) -> Any:
         return json.load(file)
 
 
-def write_json(path: str, value: Any) -> None:
-    with create(path) as file:
+def write_json(path: str, value: Any, staging: str | None = None) -> None:
+    with create(path, staging) as file:
         file.write(json.dumps(value, indent=1).encode() + b"\n")
 
 

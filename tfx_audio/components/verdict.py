@@ -68,6 +68,10 @@ def _card(model: str) -> dict[str, Any]:
     return files.read_json(files.join(path_utils.serving_model_path(model), CARD)) or {}
 
 
+def _takes(model: str) -> list[Any]:
+    return [_card(model).get(key) for key in ("sample_rate", "records")]
+
+
 def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]:
     names = dict(enumerate(labels))
     return [
@@ -85,18 +89,17 @@ def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]
 
 
 class LastBlessedRival(tfx.dsl.experimental.LatestBlessedModelStrategy):
-    """The last blessed model that is not the candidate, and takes the candidate's sample rate.
+    """The last blessed model that is not the candidate, and takes the same records.
 
     Without the first rule a rerun would compare a cached model with itself, and push it again.
     """
 
     def resolve_artifacts(self, store: Any, input_dict: dict[str, Any]) -> dict[str, Any]:
         (candidate,) = input_dict["candidate"]
-        rate = _card(candidate.uri).get("sample_rate")
         rivals = [
             model
             for model in input_dict["model"]
-            if model.id != candidate.id and _card(model.uri).get("sample_rate") == rate
+            if model.id != candidate.id and _takes(model.uri) == _takes(candidate.uri)
         ]
         blessings = input_dict["model_blessing"]
         resolved = super().resolve_artifacts(store, {"model": rivals, "model_blessing": blessings})

@@ -15,6 +15,8 @@ _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 _DECIMAL = re.compile(
     r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII
 )
+# Thousands are set apart unmistakably only when another mark starts the fraction.
+_GROUPED = re.compile(r"-?\d{1,3}(?P<group>[,.'\s])\d{3}(?:(?P=group)\d{3})*(?!(?P=group))[.,]\d+")
 _ORDER = ("int64", "float", "string")
 
 Cell = tuple[str, int | float | None]
@@ -25,7 +27,13 @@ def cell(text: str, *, decimal_comma: bool = False) -> Cell:
 
     Which of the two is stored depends on the rest of the column.
     """
-    plain = text.replace(",", ".") if decimal_comma else text
+    plain = text.replace("\N{MINUS SIGN}", "-")
+    if grouped := _GROUPED.fullmatch(plain):
+        plain = plain.replace(grouped["group"], "")
+    if decimal_comma:
+        plain = plain.replace(",", ".")
+    if plain.lower() == "nan":
+        return text, math.nan
     if _INTEGER.fullmatch(plain):
         return text, int(plain)
     # A leading plus with no fraction is how telephone numbers are written.
@@ -54,6 +62,7 @@ class Columns:
     def __init__(self) -> None:
         self._types: dict[str, str] = {}
         self._filled: dict[str, int] = {}
+        self._numeric: dict[str, int] = {}
         self._clips = 0
 
     def see(self, features: dict[str, Any]) -> None:
@@ -63,8 +72,9 @@ class Columns:
             if value is None or value == "" or value == ("", None):
                 continue
             self._filled[name] = self._filled.get(name, 0) + 1
+            number = None if name in TEXT_FEATURES else as_number(value)
+            self._numeric[name] = self._numeric.get(name, 0) + (number is not None)
             if known != "string":
-                number = as_number(value)
                 found = (
                     "string" if number is None else "int64" if isinstance(number, int) else "float"
                 )
@@ -74,6 +84,13 @@ class Columns:
                 f"The corpus has more than {MAX_FEATURES:,} different columns, such as "
                 f"{next(reversed(self._types))!r}. Keep only those that you need."
             )
+
+    def nearly_numeric(self) -> list[str]:
+        """Names the columns that are stored as text although most of their values are numbers."""
+        texts = [name for name, kind in self._types.items() if kind == "string"]
+        return [
+            name for name in texts if 2 * self._numeric.get(name, 0) > self._filled.get(name, 0)
+        ]
 
     def types(self) -> dict[str, str]:
         """Returns each feature's type. Whole numbers with gaps become floats, to hold NaN."""

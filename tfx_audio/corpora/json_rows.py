@@ -30,14 +30,21 @@ def _parse(text: str) -> Any:
     return json.loads(text, parse_float=_float)
 
 
+def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
+    numbered = ((number, line.strip()) for number, line in enumerate(lines(), 1))
+    return ((n, line) for n, line in numbered if line and not line.startswith(("#", "//", "```")))
+
+
+def is_json(lines: Lines) -> bool:
+    return next(_filled(lines), (0, ""))[1].startswith(("{", "["))
+
+
 def rows(lines: Lines, name: str, size: int) -> Iterator[Row]:
-    filled = ((number, line) for number, line in enumerate(lines(), 1) if line.strip())
+    filled = _filled(lines)
     head = [_line(*pair) for pair in itertools.islice(filled, 2)]
     is_keyed = len(head) == 1 and all(isinstance(v, dict) for v in head[0].cells.values())
     is_indented = (
-        bool(head)
-        and bool(head[0].problem)
-        and not next(filter(str.strip, lines())).startswith('{"')
+        bool(head) and bool(head[0].problem) and not next(_filled(lines))[1].startswith('{"')
     )
     if not (is_keyed or is_indented):
         yield from head
@@ -49,7 +56,7 @@ def rows(lines: Lines, name: str, size: int) -> Iterator[Row]:
             f"{format_size(MAX_DOCUMENT_BYTES)}. Write it as JSON lines, one clip to a line."
         )
     try:
-        document = _parse("".join(lines()))
+        document = _parse("\n".join(line for _, line in _filled(lines)))
     except (ValueError, RecursionError) as error:
         raise CorpusError(f"{name} is not valid JSON ({error}). Mend it.") from None
     if isinstance(document, dict):

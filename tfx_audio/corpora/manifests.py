@@ -41,7 +41,7 @@ class Manifest:
         chosen = dict(options.columns or {})
         self._table: Delimited | None = None
         self.is_ljspeech = False
-        if not next(filter(str.strip, self._lines()), "").lstrip().startswith(("{", "[")):
+        if not json_rows.is_json(self._lines):
             self._table = table = Delimited(
                 self._lines, file.name, chosen, plain_quotes=plain_quotes
             )

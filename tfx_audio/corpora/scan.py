@@ -52,14 +52,9 @@ def _common_voice(inventory: Inventory, options: IngestOptions, notes: Notes) ->
     if inventory.single:
         return None
     tables: list[File] = []
-    marks = itertools.chain(*map(inventory.named, ("validated.tsv", "train.tsv")))
-    for mark in {names.folder(file.name): file for file in marks}.values():
-        with inventory.open(mark) as opened:
-            if (
-                b"client_id" not in opened.read(200).replace(b"\0", b"").lower()
-                and options.layout == "auto"
-            ):
-                continue
+    marks = itertools.chain(*map(inventory.named, ("train.tsv", "test.tsv", "validated.tsv")))
+    marked = (file for file in marks if options.layout != "auto" or _lists_clients(inventory, file))
+    for mark in {names.folder(file.name): file for file in marked}.values():
         # The other tables overlap these. Test comes first, so that it keeps a clip listed twice.
         own = [inventory.sibling(mark, f"{split}.tsv") for split in ("test", "dev", "train")]
         tables += list(filter(None, own)) or [mark]
@@ -71,6 +66,11 @@ def _common_voice(inventory: Inventory, options: IngestOptions, notes: Notes) ->
         return iter(())
 
     return ("Common Voice", _listed(inventory, notes, map(read, tables))) if tables else None
+
+
+def _lists_clients(inventory: Inventory, table: File) -> bool:
+    with inventory.open(table) as opened:
+        return b"client_id" in opened.read(200).replace(b"\0", b"").lower()
 
 
 def _librispeech(inventory: Inventory, options: IngestOptions, notes: Notes) -> Found:

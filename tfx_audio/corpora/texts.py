@@ -58,7 +58,7 @@ def lines(file: IO[bytes], name: str, encoding: str) -> Iterator[str]:
                     f"{name}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
                     "characters. Write one clip to a line."
                 )
-            yield line.lstrip("\ufeff").replace("\x1a", "")
+            yield line.lstrip("\ufeff").replace("\x1a", "").replace("\0", "")
     except UnicodeDecodeError:
         raise CorpusError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."

@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.common.errors import CorpusError, OptionError
-from tfx_audio.data import feed
 from tfx_audio.records.values import as_array
 
 _NARROWED = {"float64": np.float32, "complex128": np.complex64}
@@ -26,30 +25,18 @@ def tensor_dtype(dtype: np.dtype[Any]) -> tf.DType:
     return tf.string if dtype.kind == "O" else tf.as_dtype(dtype)
 
 
-def padded(
-    arrays: Sequence[np.ndarray], dtype: Any, *, least: int = 0, scale: Any = None
-) -> np.ndarray:
-    """Stacks arrays, padded with zeros to their largest shape and to `least` on the first axis.
-
-    With `scale`, int16 arrays are multiplied by it on the way.
-    """
+def padded(arrays: Sequence[np.ndarray], dtype: Any) -> np.ndarray:
+    """Stacks arrays, padded with zeros or empty text to their largest shape."""
     shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
-    shape[:1] = [max(size, least) for size in shape[:1]]
     is_text = np.dtype(dtype).kind == "O"
     batch = (
         np.full([len(arrays), *shape], b"", object)
         if is_text
-        else feed.empty([len(arrays), *shape], dtype)
+        else np.zeros([len(arrays), *shape], dtype)
     )
     for number, array in enumerate(arrays):
-        row = batch[number, ...]
-        if not is_text and array.shape != row.shape:
-            row[len(array) if array.shape[1:] == row.shape[1:] else 0 :] = 0
-        target = row[tuple(map(slice, array.shape))] if array.ndim else row
-        if scale is not None and array.dtype == np.int16:
-            np.multiply(array, scale, out=target)
-        else:
-            target[...] = array
+        place = (number, *map(slice, array.shape))
+        batch[place] = array[()]
     return batch
 
 

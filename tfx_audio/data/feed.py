@@ -1,6 +1,9 @@
 """Turns a function that loads one batch into a dataset whose buffers fit a budget."""
 
+import collections
 import itertools
+import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -14,6 +17,7 @@ from tfx_audio.data.order import Order
 # TensorFlow takes over an array without a copy only at this alignment.
 _ALIGNMENT = 64
 _MOST_PREFETCHED = 4
+_WORTH_REUSING = 1 << 16
 
 
 class Batches(Protocol):
@@ -34,12 +38,29 @@ def first(dataset: Any) -> Any:
     )
 
 
-def empty(shape: Sequence[int], dtype: Any) -> np.ndarray:
-    """Returns an array that becomes a tensor without being copied."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + size].view(dtype).reshape(shape)
+class Arrays:
+    """Gives arrays that become tensors without a copy, and reuses those that nothing holds.
+
+    Fresh memory costs a page fault for every 4 KiB, which is more than filling it does.
+    """
+
+    def __init__(self) -> None:
+        self._free: collections.deque[np.ndarray] = collections.deque(maxlen=_MOST_PREFETCHED)
+
+    def empty(self, shape: Sequence[int], dtype: Any) -> np.ndarray:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size < _WORTH_REUSING:
+            return np.empty(shape, dtype)
+        try:
+            memory = self._free.pop()
+        except IndexError:
+            memory = None
+        if memory is None or len(memory) < size + _ALIGNMENT:
+            memory = np.empty(size + _ALIGNMENT, np.uint8)
+        # Made through the buffer protocol, so that every view keeps `lent` alive, not `memory`.
+        lent = np.frombuffer(memory.data, np.uint8, size, -memory.ctypes.data % _ALIGNMENT)
+        weakref.finalize(lent, self._free.append, memory)
+        return lent.view(dtype).reshape(shape)
 
 
 def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> int:

@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from tfx_audio.common import files, values
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data import collate, feed
-from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order, keys
+from tfx_audio.data import feed
+from tfx_audio.data.loader import Loader
+from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
 from tfx_audio.data.streaming import Stream
-from tfx_audio.data.view import LENGTH, Clips, Finisher, dtype_of
-from tfx_audio.records import rows
+from tfx_audio.data.view import Clips, Finisher
 from tfx_audio.records.reader import Records
 from tfx_audio.records.rows import AUDIO
 
@@ -109,7 +109,7 @@ def from_records(
     fitting = _fitting(records, clips, finisher, batching, budget)
     specs = clips.specs(batches.static_size)
     return feed.indexed(
-        _Loader(records, clips, seed), specs, batches, order, fitting=fitting, finish=finish
+        Loader(records, clips, seed), specs, batches, order, fitting=fitting, finish=finish
     )
 
 
@@ -208,51 +208,3 @@ def _streamed(
     # The service gives a worker only part of an epoch.
     count = None if only_ops or order.start_batch else count
     return feed.bounded(batches, fitting - 3, count, is_sharded=order.shard[1] > 1)
-
-
-class _Loader:
-    """Reads a batch by the index, scaling its audio straight into the padded array."""
-
-    def __init__(self, records: Records, clips: Clips, seed: int) -> None:
-        self._records, self._clips, self._seed = records, clips, seed
-        self._wanted = tuple(clips.stored)
-        self._names = sorted(clips.specs(None))
-
-    def __call__(self, numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
-        found = [self._row(number, epoch) for number in numbers.tolist()]
-        return [self._column(name, found) for name in self._names]
-
-    def _row(self, number: int, epoch: int) -> rows.Row:
-        row = rows.decode(self._records._read(number), self._wanted, scale=False)
-        crop = self._clips.crop
-        if crop and (spare := len(row[AUDIO]) - crop) > 0:
-            start = (
-                int(keys(self._seed, epoch, number, 0)[0]) % (spare + 1)
-                if self._clips.random_crop
-                else 0
-            )
-            # Copied, so that the rest of a long clip is freed now.
-            row[AUDIO] = row[AUDIO][start : start + crop].copy()
-        return row
-
-    def _column(self, name: str, found: list[rows.Row]) -> np.ndarray:
-        clips = self._clips
-        if name == LENGTH and clips.has_audio:
-            return np.array([len(row[AUDIO]) for row in found], np.int64)
-        feature, items = clips.stored[name], [row[name] for row in found]
-        dtype = dtype_of(feature)
-        if dtype.kind == "O":
-            items = [_encoded(item) for item in items]
-        if feature["kind"] == "scalar":
-            return np.array(items, dtype)
-        if dtype.kind == "O":
-            items = [np.array(item, object) for item in items]
-        least = clips.pad_to if name == AUDIO else None
-        scale = rows.PCM16_SCALE if feature["kind"] == AUDIO else None
-        return collate.padded(items, dtype, least=least or 0, scale=scale)
-
-
-def _encoded(text: Any) -> Any:
-    if isinstance(text, list):
-        return list(map(_encoded, text))
-    return text.encode() if isinstance(text, str) else text

@@ -116,7 +116,7 @@ class _Windows:
                 f"x is {array.dtype} {list(array.shape)}; give numbers shaped [rows, time] or "
                 "[rows, time, channels]."
             )
-        self.matrix = matrix
+        self.matrix, self._arrays = matrix, feed.Arrays()
         self._window, self._hop = (
             values.whole_number("window", window),
             values.whole_number("hop", hop),
@@ -132,7 +132,7 @@ class _Windows:
         self._step = max(1, _STEP_BYTES // array[0].nbytes)
 
     def of(self, rows: np.ndarray) -> np.ndarray:
-        batch = feed.empty((len(rows), *self.shape), np.float32)
+        batch = self._arrays.empty((len(rows), *self.shape), np.float32)
         length = max(self._time, (self.shape[0] - 1) * self._hop + self._window)
         cast = np.zeros((min(self._step, len(rows)), length, *self.shape[2:]), np.float32)
         row, time, *channel = cast.strides

@@ -10,7 +10,7 @@ import soundfile
 
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.common.values import MIB
-from tfx_audio.decoding import ffmpeg, headers, sndfile
+from tfx_audio.decoding import ffmpeg, flac, headers, sndfile
 from tfx_audio.decoding.recording import Recording
 
 _MP3_TRAILERS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
@@ -35,6 +35,8 @@ def open_recordings(
         from tfx_audio.decoding.calls import streams
 
         return streams.open_recordings(file, block_bytes, payload_types, join_calls)
+    if container == "flac" and (recording := flac.open_recording(file, size)):
+        return [recording]
     patch = headers.check_length(file, container, size)
     # libsndfile would stop, with no error, where the first stream of a chain ends.
     if container == "ogg" and headers.is_chained_ogg(file, size):

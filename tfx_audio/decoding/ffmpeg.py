@@ -69,6 +69,8 @@ def _frames(
             codec, packets = stream.codec_context.codec.canonical_name, 0
             for packet in opened.demux(stream):
                 guard.check()
+                if not packets and (container, codec) == ("matroska", "opus"):
+                    _mend_pre_skip(packet, stream.codec_context.extradata or b"")
                 packets += packet.size > 0
                 try:
                     decoded = packet.decode()
@@ -91,6 +93,14 @@ def _frames(
     guard.check()
     if skipped:
         warnings.append(("skipped-frames", "Frames that were not audio were skipped"))
+
+
+def _mend_pre_skip(packet: Any, opus_head: bytes) -> None:
+    """FFmpeg counts the encoder's delay at the source's rate, but skips it at Opus's 48 kHz."""
+    if len(opus_head) >= 12 and packet.has_sidedata("skip_samples"):
+        skip = packet.get_sidedata("skip_samples")
+        skip.update(opus_head[10:12] + bytes(2) + bytes(skip)[4:])
+        packet.set_sidedata(skip)
 
 
 def _conformed(frame: Any, rate: int, channels: int) -> np.ndarray:

@@ -28,9 +28,8 @@ def decode(audio: tf.Tensor, count: tf.Tensor, is_float: tf.Tensor | bool = Fals
 
 def encode(samples: tf.Tensor, *, pcm16: bool) -> tf.Tensor:
     """Returns float32 [count] samples as the bytes that ingest would store."""
-    samples = tf.clip_by_value(samples, -1.0, 1.0)
     if pcm16:
-        samples = tf.cast(tf.minimum(tf.round(samples * 32768), 32767), tf.int16)
+        samples = tf.cast(tf.clip_by_value(tf.round(samples * 32768), -32768, 32767), tf.int16)
     # No op undoes decode_raw, but a serialized tensor ends in its raw content.
     serialized = tf.io.serialize_tensor(samples)
     size = tf.size(samples) * samples.dtype.size

@@ -37,15 +37,11 @@ def type_entry(name: str, dtype: str) -> bytes:
 def scalar_entries(name: str, value: str | int | float) -> bytes:
     if isinstance(value, float):
         return float_entries(name, value, "float")
-    if isinstance(value, str) and len(value) > 64:
-        return wire.bytes_entry(name, [value.encode()])
-    return _short_entry(name, value)
+    return wire.text_entry(name, value) if isinstance(value, str) else _int_entry(name, value)
 
 
-@functools.lru_cache(maxsize=1024, typed=True)
-def _short_entry(name: str, value: str | int) -> bytes:
-    if isinstance(value, str):
-        return wire.bytes_entry(name, [value.encode()])
+@functools.lru_cache(maxsize=1024)
+def _int_entry(name: str, value: int) -> bytes:
     return wire.ints_entry(name, [value])
 
 
@@ -71,7 +67,7 @@ def clip_record(
         scalar_entries("num_samples", samples.shape[0]),
         scalar_entries("channels", samples.shape[1]),
         *map(wire.float_entry, levels._fields, levels),
-        wire.bytes_entry("digest", [xxhash.xxh3_128_hexdigest(audio).encode()]),
+        wire.text_entry("digest", xxhash.xxh3_128_hexdigest(audio)),
     ]
     return wire.example(entries, [(AUDIO, audio)]), levels
 

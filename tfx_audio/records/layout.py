@@ -39,7 +39,7 @@ def index_path(root: str, split: str) -> str:
 
 def is_ours(name: str) -> bool:
     """Says whether a dataset keeps something of this name at its top level."""
-    return name in (REJECTS, INDEX, STAGING) or name.startswith((SPLIT_PREFIX, DESCRIPTION))
+    return name in (DESCRIPTION, REJECTS, INDEX, STAGING) or name.startswith(SPLIT_PREFIX)
 
 
 def is_dataset(root: str) -> bool:

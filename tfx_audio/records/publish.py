@@ -31,7 +31,7 @@ def publish_split(
         header, {"descr": layout.INDEX_DTYPE.descr, "fortran_order": False, "shape": (records,)}
     )
     crc = first_shard = 0
-    with files.create(layout.index_path(root, split)) as index:
+    with files.create(layout.index_path(root, split), staging) as index:
         index.write(header.getvalue())
         for part in parts:
             with files.open_read(part_index_path(staging, split, part["part"])) as file:

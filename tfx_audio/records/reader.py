@@ -131,12 +131,23 @@ class Records:
 
     def _read(self, index: int) -> memoryview:
         """Returns a record's checked bytes."""
+        reader, number = self._locate(index)
+        return reader.read(number)
+
+    def _frames(self, index: int) -> int:
+        """Returns the length of a record's audio, from the index."""
+        reader, number = self._locate(index)
+        return reader.entry(number)[4]
+
+    def _locate(self, index: int) -> tuple[SplitReader, int]:
         starts = self._starts
+        if 0 <= index < starts[1]:
+            return self._readers[0], index
         place = index + starts[-1] if index < 0 else index
         if not 0 <= place < starts[-1]:
             raise IndexError(f"Record {index:,} is out of range: there are {starts[-1]:,}.")
         which = bisect.bisect_right(starts, place) - 1
-        return self._readers[which].read(place - starts[which])
+        return self._readers[which], place - starts[which]
 
 
 def _names(columns: Sequence[str]) -> tuple[str, ...]:

@@ -57,11 +57,13 @@ class SplitReader:
         """The index, memory-mapped."""
         return np.frombuffer(self._entries or self._map_index(), layout.INDEX_DTYPE)
 
+    def entry(self, number: int) -> tuple[Any, ...]:
+        entries = self._entries or self._map_index()
+        return layout.INDEX_ENTRY.unpack_from(entries, number * layout.INDEX_ENTRY.size)
+
     def read(self, number: int) -> memoryview:
         """Returns a record's checked bytes, in a new buffer."""
-        offset, length, shard, crc, _, _ = layout.INDEX_ENTRY.unpack_from(
-            self._entries or self._map_index(), number * layout.INDEX_ENTRY.size
-        )
+        offset, length, shard, crc, _, _ = self.entry(number)
         offset += tfrecord.HEADER.size
         file = _open_shards.get((self._token, shard)) or self._open(shard)
         # The last feature is the largest array. An aligned end lets it be used where it lies.

@@ -51,13 +51,18 @@ def float_entry(name: str, item: float) -> bytes:
         packed = struct.pack("<f", item)
     except OverflowError:
         packed = struct.pack("<f", item * float("inf"))
-    return _entry(name, FLOATS, _wrap(_FIELD_1, packed))
+    return blob_head(name, 4, FLOATS) + packed
 
 
-@functools.lru_cache(maxsize=256)
-def blob_head(name: str, size: int) -> bytes:
-    """Starts a feature of one bytes value; the `size` bytes of the value come next."""
-    return _entry(name, BYTES, _wrap(_FIELD_1, b"", size), size)
+def text_entry(name: str, text: str) -> bytes:
+    data = text.encode()
+    return blob_head(name, len(data)) + data
+
+
+@functools.lru_cache(maxsize=1024)
+def blob_head(name: str, size: int, kind: int = BYTES) -> bytes:
+    """Starts a feature of one value; the `size` bytes of the value come next."""
+    return _entry(name, kind, _wrap(_FIELD_1, b"", size), size)
 
 
 def example(entries: Iterable[Buffer], blobs: Iterable[tuple[str, Buffer]] = ()) -> list[Buffer]:

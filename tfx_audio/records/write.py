@@ -63,12 +63,12 @@ def write(
             # A split is listed only while it is whole, so a crash here harms no other.
             path = files.join(root, layout.DESCRIPTION)
             if description["splits"].pop(split, None):
-                files.write_json(path, description)
+                files.write_json(path, description, staging)
             files.remove(layout.split_folder(root, split))
             description["splits"][split] = (
                 publish.publish_split(root, staging, split, [part]) | described
             )
-            files.write_json(path, description)
+            files.write_json(path, description, staging)
     return Summary.of(layout.Dataset(root, description))
 
 

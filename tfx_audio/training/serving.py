@@ -88,7 +88,8 @@ def export(
         "label_ids": tf.function(label_ids, [_EXAMPLES], autograph=False),
     }
     tf.saved_model.save(module, folder, signatures)
-    card = {"sample_rate": sample_rate, "labels": labels}
+    stored = {name: spec.dtype.name for name, spec in label_spec.items()}
+    card = {"sample_rate": sample_rate, "labels": labels, "records": stored}
     files.write_json(files.join(files.absolute(folder), CARD), card)
 
 

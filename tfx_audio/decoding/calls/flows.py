@@ -104,10 +104,7 @@ class Flows:
         """Returns the flows in order of appearance, with the fullest copy of each relayed one."""
         kept: dict[int, list[Flow]] = collections.defaultdict(list)
         for flow in sorted(self._flows.values(), key=lambda flow: -flow.packets):
-            if not any(
-                flow.marks & other.marks and not is_reverse(flow, other)
-                for other in kept[flow.ssrc]
-            ):
+            if not any(2 * len(flow.marks & f.marks) > len(flow.marks) for f in kept[flow.ssrc]):
                 kept[flow.ssrc].append(flow)
         return sorted(
             (flow for flows in kept.values() for flow in flows), key=lambda flow: flow.number

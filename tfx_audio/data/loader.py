@@ -1,0 +1,71 @@
+"""Reads a batch of records by the index."""
+
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.data import collate, feed
+from tfx_audio.data.order import keys
+from tfx_audio.data.view import LENGTH, Clips, dtype_of
+from tfx_audio.records import rows
+from tfx_audio.records.reader import Records
+from tfx_audio.records.rows import AUDIO
+
+
+class Loader:
+    """Scales each clip straight into the padded batch, while its record is still in the cache."""
+
+    def __init__(self, records: Records, clips: Clips, seed: int) -> None:
+        self._records, self._clips, self._seed = records, clips, seed
+        self._wanted = tuple(clips.stored)
+        self._names = sorted(clips.specs(None))
+        self._arrays = feed.Arrays()
+
+    def __call__(self, numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
+        """Returns an array for each feature, in order of name."""
+        chosen = numbers.tolist()
+        decoded = (rows.decode(self._records._read(n), self._wanted, scale=False) for n in chosen)
+        columns = {}
+        if self._clips.has_audio:
+            feature = self._clips.stored[AUDIO]
+            time = self._clips.length(max(map(self._records._frames, chosen)))
+            shape = [len(chosen), time, *feature["largest"][1:]]
+            columns[AUDIO] = self._arrays.empty(shape, dtype_of(feature))
+            found, lengths = [], []
+            for number, row, target in zip(chosen, decoded, columns[AUDIO], strict=True):
+                lengths.append(self._fill(target, row.pop(AUDIO), number, epoch))
+                found.append(row)
+            columns[LENGTH] = np.array(lengths, np.int64)
+        else:
+            found = list(decoded)
+        return [columns[n] if n in columns else self._column(n, found) for n in self._names]
+
+    def _fill(self, target: np.ndarray, audio: np.ndarray, number: int, epoch: int) -> int:
+        clips = self._clips
+        if clips.crop and (spare := len(audio) - clips.crop) > 0:
+            draw = int(keys(self._seed, epoch, number, 0)[0]) if clips.random_crop else 0
+            audio = audio[draw % (spare + 1) :][: clips.crop]
+        if audio.ndim < target.ndim:
+            audio = audio[:, None]
+        if audio.shape != target.shape:
+            target[len(audio) if audio.shape[1:] == target.shape[1:] else 0 :] = 0
+            target = target[tuple(map(slice, audio.shape))]
+        target[...] = audio
+        if audio.dtype != target.dtype:
+            target *= rows.PCM16_SCALE
+        return len(audio)
+
+    def _column(self, name: str, found: list[rows.Row]) -> np.ndarray:
+        feature, items = self._clips.stored[name], [row[name] for row in found]
+        dtype = dtype_of(feature)
+        if dtype.kind == "O":
+            items = [_encoded(item) for item in items]
+        if feature["kind"] == "scalar":
+            return np.array(items, dtype)
+        return collate.padded([np.asarray(item, dtype) for item in items], dtype)
+
+
+def _encoded(text: Any) -> Any:
+    if isinstance(text, list):
+        return list(map(_encoded, text))
+    return text.encode() if isinstance(text, str) else text

@@ -1,0 +1,38 @@
+"""Short 16-bit FLAC through dr_flac, which takes little over half of libsndfile's time."""
+
+from typing import IO
+
+import miniaudio
+import numpy as np
+
+from tfx_audio.common.values import MIB
+from tfx_audio.decoding import headers
+from tfx_audio.decoding.recording import Recording, check_limits
+
+# Not tied to the budget, so that `memory` never decides which decoder judges a file.
+_LARGEST_BYTES = 2 * MIB
+
+
+def open_recording(file: IO[bytes], size: int) -> Recording | None:
+    """Decodes a file whole. Returns None for one that is large, unusual or not perfectly sound."""
+    frames = headers.flac_frames(file)
+    if not frames or size > _LARGEST_BYTES:
+        return None
+    content = headers.read_at(file, 0, size)
+    form = int.from_bytes(content[18:22], "big")
+    rate, channels, bits = form >> 12, (form >> 9 & 7) + 1, (form >> 4 & 31) + 1
+    if bits != 16 or 2 * frames * channels > _LARGEST_BYTES:
+        return None
+    check_limits(rate, channels)
+    lib, ffi = miniaudio.lib, miniaudio.ffi
+    decoder = lib.ma_dr_flac_open_memory(content, len(content), ffi.NULL)
+    if not decoder:
+        return None
+    try:
+        samples = np.empty((frames, channels), np.int16)
+        target = ffi.from_buffer("short[]", samples)
+        # It skips a frame that fails its checksum, which leaves the count short.
+        count = lib.ma_dr_flac_read_pcm_frames_s16(decoder, frames, target)
+    finally:
+        lib.ma_dr_flac_close(decoder)
+    return Recording(rate, channels, "flac", iter([samples])) if count == frames else None
