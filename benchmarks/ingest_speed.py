@@ -13,7 +13,9 @@ def job(name: str, *arguments: object, **options: object) -> measure.Command:
 def main(work: Path, repeats: int) -> None:
     out, other = work / "out", {"python": peers.python(work)}
 
-    def compare(title: str, source: Path, **more: Checked) -> list[measure.Figures]:
+    def compare(
+        title: str, source: Path, repeats: int = 1, **more: Checked
+    ) -> list[measure.Figures]:
         commands = {
             "`tfx-audio ingest`": Checked(
                 [*measure.COMMAND, "ingest", source, out, "--workers", "2"], job("check_ours", out)
@@ -34,7 +36,9 @@ def main(work: Path, repeats: int) -> None:
             job("hugging_face", source, out, **other), job("check_hugging_face", out, **other)
         ),
     }
-    ours, decode, lhotse, hugging = compare("5,000 ten-second 16 kHz FLAC clips", source, **rivals)
+    ours, decode, lhotse, hugging = compare(
+        "5,000 ten-second 16 kHz FLAC clips", source, repeats, **rivals
+    )
     target("Over decoding alone", decode.seconds / ours.seconds, least=1.2)
     target("Over Lhotse", lhotse.seconds / ours.seconds, least=2)
     target("Over Hugging Face", hugging.seconds / ours.seconds, least=1)

@@ -20,8 +20,7 @@ OPTIONS = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 PRELOAD = """
 import os, time
 from tfx_audio.records.shards import ShardWriter
-add = ShardWriter.add
-def stalling(self, *arguments, **options):
+def stalling(self, *arguments, add=ShardWriter.add, **options):
     add(self, *arguments, **options)
     try:
         os.rename("{folder}/stall", f"{folder}/stalled-{{os.getpid()}}")
