@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds .venv from pinned requirements, with the newest TFX that this machine can run.
-# PYTHON names the interpreter to use, if the choice made here is not wanted.
+# PYTHON names the interpreter to use, if the choice made here is not wanted, and VENV the folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -31,8 +31,9 @@ if ! python=${PYTHON:-$(find_python "${usable[@]}")}; then
 fi
 tfx=$("$python" -c 'import sys; print("1.16" if sys.version_info < (3, 11) else "1.21")')
 
-echo "Installing TFX $tfx for $python into .venv" >&2
-scripts/uv.sh venv --quiet --allow-existing --python "$python" .venv
+venv=${VENV:-.venv}
+echo "Installing TFX $tfx for $python into $venv" >&2
+scripts/uv.sh venv --quiet --allow-existing --python "$python" "$venv"
 # Without bytecode, importing TFX takes three times as long.
-scripts/uv.sh pip install --quiet --python .venv/bin/python --compile-bytecode \
+scripts/uv.sh pip install --quiet --python "$venv/bin/python" --compile-bytecode \
     --requirements "requirements/tfx-$tfx.txt" --editable '.[tfx]'

@@ -102,7 +102,7 @@ def test_gzip_bare_artifacts_and_written_rows_are_inspected(corpus, dataset, ing
         [{"audio": tone(), "x": np.ones(3), "label": 4, "sample_rate": 8000}], tmp_path / "rows"
     )
     said = command("inspect", tmp_path / "rows", "--html", tmp_path / "rows.html").stdout
-    assert "1 records, 0.2 s" in said
+    assert "1 record, 0.2 s" in said
     assert (tmp_path / "rows.html").read_text().count("<audio") == 1
 
 

@@ -15,7 +15,7 @@ import soundfile
 
 from tfx_audio.cli.survey import Survey
 from tfx_audio.common import files
-from tfx_audio.common.values import printable
+from tfx_audio.common.values import counted, printable
 from tfx_audio.decoding.conform import as_float
 from tfx_audio.records.rows import AUDIO, Row
 from tfx_audio.records.summary import format_duration, format_warning
@@ -35,12 +35,12 @@ def _lines(found: Mapping[str, Any]) -> Iterator[str]:
     yield found["path"]
     for name, split in found["splits"].items():
         parts = [
-            f"{split['records']:,} records",
+            counted(split["records"], "record"),
             format_duration(split["seconds"]) if split["seconds"] else "",
         ]
         parts += [
-            f"{count:,} {what}"
-            for what, count in (("labels", len(split["labels"])), ("speakers", split["speakers"]))
+            counted(count, what)
+            for what, count in (("label", len(split["labels"])), ("speaker", split["speakers"]))
             if count
         ]
         yield f"  {name:13} {', '.join(filter(None, parts))}"

@@ -73,6 +73,10 @@ def split_name(name: Any) -> str:
     return name
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def printable(text: object) -> str:
     """Escapes what a terminal would obey instead of show."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))

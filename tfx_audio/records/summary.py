@@ -5,7 +5,7 @@ import html
 from typing import Any
 
 from tfx_audio.common import files
-from tfx_audio.common.values import printable
+from tfx_audio.common.values import counted, printable
 from tfx_audio.records import layout
 
 
@@ -56,7 +56,7 @@ class Summary:
         width = max(map(len, self.splits), default=0)
         for name, split in self.splits.items():
             length = f", {format_duration(split['seconds'])}" if split["seconds"] else ""
-            lines.append(f"  {name:{width}}  {split['records']:,} records{length}")
+            lines.append(f"  {name:{width}}  {counted(split['records'], 'record')}{length}")
         if any(self.changed.values()):
             lines.append(f"  {_counts(self.changed)}")
         if self.rejected:
