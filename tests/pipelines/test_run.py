@@ -136,7 +136,9 @@ def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_pa
     said = command("run", tmp_path, out, "--epochs", "20", "--workers", "1", status=3).stdout
     assert "the last blessed model has 9" in said
     assert "Not blessed, so not pushed" in said
-    assert "anomaly: eval, label" in said
+    page = (out / "report.html").read_text()
+    assert "(unseen)" in page
+    assert "Split train has no clip labelled new" in page
     assert list((out / "model").iterdir()) == before
 
 
