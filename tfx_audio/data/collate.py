@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.common.errors import CorpusError, OptionError
+from tfx_audio.data import feed
 from tfx_audio.records.values import as_array
 
 _NARROWED = {"float64": np.float32, "complex128": np.complex64}
@@ -25,16 +26,14 @@ def tensor_dtype(dtype: np.dtype[Any]) -> tf.DType:
     return tf.string if dtype.kind == "O" else tf.as_dtype(dtype)
 
 
-def padded(arrays: Sequence[np.ndarray], dtype: Any) -> np.ndarray:
+def padded(arrays: Sequence[np.ndarray], dtype: Any, pool: feed.Arrays) -> np.ndarray:
     """Stacks arrays, padded with zeros or empty text to their largest shape."""
-    shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
+    shape = (len(arrays), *map(max, zip(*(array.shape for array in arrays), strict=True)))
     is_text = np.dtype(dtype).kind == "O"
-    batch = (
-        np.full([len(arrays), *shape], b"", object)
-        if is_text
-        else np.zeros([len(arrays), *shape], dtype)
-    )
+    batch = np.empty(shape, object) if is_text else pool.empty(shape, dtype)
     for number, array in enumerate(arrays):
+        if array.shape != shape[1:]:
+            batch[number] = b"" if is_text else 0
         place = (number, *map(slice, array.shape))
         batch[place] = array[()]
     return batch
@@ -143,6 +142,7 @@ class Signature:
                 for axis, sizes in enumerate(zip(*(a.shape for a in alike), strict=True))
             ]
         self._sampled = len(rows)
+        self._pools = {key: feed.Arrays() for key in first}
         for row in rows:
             self.check(row)
 
@@ -189,7 +189,8 @@ class Signature:
 
     def collate(self, rows: Sequence[Row]) -> list[np.ndarray]:
         return [
-            padded([row.arrays[key] for row in rows], dtype) for key, dtype in self._dtypes.items()
+            padded([row.arrays[key] for row in rows], dtype, self._pools[key])
+            for key, dtype in self._dtypes.items()
         ]
 
 

@@ -19,7 +19,7 @@ class Loader:
         self._records, self._clips, self._seed = records, clips, seed
         self._wanted = tuple(clips.stored)
         self._names = sorted(clips.specs(None))
-        self._arrays = feed.Arrays()
+        self._pools = {name: feed.Arrays() for name in self._names}
 
     def __call__(self, numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
         """Returns an array for each feature, in order of name."""
@@ -30,7 +30,7 @@ class Loader:
             feature = self._clips.stored[AUDIO]
             time = self._clips.length(max(map(self._records._frames, chosen)))
             shape = [len(chosen), time, *feature["largest"][1:]]
-            columns[AUDIO] = self._arrays.empty(shape, dtype_of(feature))
+            columns[AUDIO] = self._pools[AUDIO].empty(shape, dtype_of(feature))
             found, lengths = [], []
             for number, row, target in zip(chosen, decoded, columns[AUDIO], strict=True):
                 lengths.append(self._fill(target, row.pop(AUDIO), number, epoch))
@@ -62,7 +62,7 @@ class Loader:
             items = [_encoded(item) for item in items]
         if feature["kind"] == "scalar":
             return np.array(items, dtype)
-        return collate.padded([np.asarray(item, dtype) for item in items], dtype)
+        return collate.padded([np.asarray(item, dtype) for item in items], dtype, self._pools[name])
 
 
 def _encoded(text: Any) -> Any:
