@@ -119,7 +119,7 @@ def compare(
 ) -> dict[str, Figures]:
     """Runs the commands in turn, `repeats` times over, and prints a table of medians.
 
-    Every command must say the same value for the key `agree`.
+    It counts as a miss if the commands do not all say the same value for the key `agree`.
     """
     runs: dict[str, list[Figures]] = {name: [] for name in commands}
     answers = {}
@@ -133,14 +133,15 @@ def compare(
                 )
     if out:
         shutil.rmtree(out, ignore_errors=True)
-    if agree and len(set(map(repr, answers.values()))) != 1:
-        raise AssertionError(f"{title}: the outputs differ: {answers}")
     print(f"\n### {title}\n\n| | Seconds | CPU s | Peak MiB | Disk MiB |\n|---|---|---|---|---|")
     medians = {name: _median(done) for name, done in runs.items()}
     for name, m in medians.items():
         disk = f"{m.disk_mib:,.0f}" if m.disk_mib else ""
         print(f"| {name} | {m.seconds:.2f} | {m.cpu_seconds:.1f} | {m.peak_mib:,.0f} | {disk} |")
     print(flush=True)
+    if agree and len(set(map(repr, answers.values()))) != 1:
+        missed.append(f"{title}: the outputs differ: {answers}")
+        print(f"- {missed[-1]}", flush=True)
     return medians
 
 
