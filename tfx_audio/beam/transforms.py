@@ -16,8 +16,8 @@ from tfx_audio.common.errors import CorpusError
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.records import layout, rows, tfrecord
+from tfx_audio.records.joined import JoinedSplit
 from tfx_audio.records.lock import locked
-from tfx_audio.records.reader import Records
 from tfx_audio.records.summary import Summary
 
 
@@ -42,17 +42,14 @@ class IngestAudio(beam.PTransform):
                 return begin | "Finished" >> beam.Create(
                     [Summary.of(layout.Dataset.open(self._out))]
                 )
-            for number in range(len(plan.bundles)):
-                plan.stage(output.staging, number)
+            bundles = plan.stage(output.staging)
             shared = dataclasses.replace(plan, folder=files.join(output.staging, "plan"))
             with open(plan.rejects_path, "rb") as local, files.create(shared.rejects_path) as file:
                 shutil.copyfileobj(local, file)
             if not plan.bundles:
                 _finish(None, self._out, shared, options)
         return (
-            write_bundles(
-                begin, list(enumerate(plan.bundles)), Job(output.staging, options.to_json())
-            )
+            write_bundles(begin, bundles, Job(output.staging, options.to_json()))
             | "KeyAlike" >> beam.Map(_keyed)
             | "AwaitBundles" >> beam.GroupByKey()
             | "Publish" >> beam.Map(_finish, self._out, shared, options)
@@ -90,9 +87,9 @@ class ReadRecords(beam.PTransform):
         columns: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
-        records = Records(dataset, split=split, columns=columns)
+        records = JoinedSplit(dataset, split, columns)
         self._columns = list(records.features)
-        self._shards = [shard for reader in records._readers for shard in reader.shards]
+        self._shards = [shard for reader in records.readers for shard in reader.shards]
 
     def expand(self, begin: Any) -> Any:
         return (

@@ -8,14 +8,14 @@ from tfx_audio.data import collate, feed
 from tfx_audio.data.order import keys
 from tfx_audio.data.view import LENGTH, Clips, dtype_of
 from tfx_audio.records import rows
-from tfx_audio.records.reader import Records
+from tfx_audio.records.joined import JoinedSplit
 from tfx_audio.records.rows import AUDIO
 
 
 class Loader:
     """Scales each clip straight into the padded batch, while its record is still in the cache."""
 
-    def __init__(self, records: Records, clips: Clips, seed: int) -> None:
+    def __init__(self, records: JoinedSplit, clips: Clips, seed: int) -> None:
         self._records, self._clips, self._seed = records, clips, seed
         self._wanted = tuple(clips.stored)
         self._names = sorted(clips.specs(None))
@@ -24,11 +24,12 @@ class Loader:
     def __call__(self, numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
         """Returns an array for each feature, in order of name."""
         chosen = numbers.tolist()
-        decoded = (rows.decode(self._records._read(n), self._wanted, scale=False) for n in chosen)
+        places = list(map(self._records.locate, chosen))
+        decoded = (rows.decode(r.read(n), self._wanted, scale=False) for r, n in places)
         columns = {}
         if self._clips.has_audio:
             feature = self._clips.stored[AUDIO]
-            time = self._clips.length(max(map(self._records._frames, chosen)))
+            time = self._clips.length(max(reader.entry(n)[4] for reader, n in places))
             shape = [len(chosen), time, *feature["largest"][1:]]
             columns[AUDIO] = self._pools[AUDIO].empty(shape, dtype_of(feature))
             found, lengths = [], []

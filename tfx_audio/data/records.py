@@ -13,7 +13,7 @@ from tfx_audio.data.loader import Loader
 from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
 from tfx_audio.data.streaming import Stream
 from tfx_audio.data.view import Clips, Finisher
-from tfx_audio.records.reader import Records
+from tfx_audio.records.joined import JoinedSplit
 from tfx_audio.records.rows import AUDIO
 
 
@@ -71,16 +71,9 @@ def from_records(
         memory: The budget for the batches in flight.
     """
     values.one_of("reader", reader, ("auto", "tensorflow"))
-    order = Order(
-        shuffle=shuffle,
-        seed=seed,
-        shard=shard,
-        drop_remainder=drop_remainder,
-        start_epoch=start_epoch,
-        start_batch=start_batch,
-    )
+    order = Order(shuffle, seed, shard, drop_remainder, start_epoch, start_batch)
     records, inputs = _open(dataset, split, columns, label)
-    clips = Clips(records._features, crop, random_crop, pad_to)
+    clips = Clips(records.features, crop, random_crop, pad_to)
     finisher = Finisher(
         records,
         clips,
@@ -95,7 +88,7 @@ def from_records(
     if batch_seconds is not None:
         batching = _buckets(records, clips, values.positive_number("batch_seconds", batch_seconds))
     budget = values.parse_memory(memory)
-    if reader == "tensorflow" or any(r.is_gzip or r.is_remote for r in records._readers):
+    if reader == "tensorflow" or any(r.is_gzip or r.is_remote for r in records.readers):
         return _streamed(records, clips, finisher, order, batching, budget, reader == "tensorflow")
 
     def finish(batch: dict[str, tf.Tensor], epoch: tf.Tensor, number: tf.Tensor) -> Any:
@@ -104,7 +97,7 @@ def from_records(
     batches = (
         BucketedBatches(batching, order)
         if isinstance(batching, Buckets)
-        else EvenBatches(len(records), batching, order)
+        else EvenBatches(records.count, batching, order)
     )
     fitting = _fitting(records, clips, finisher, batching, budget)
     specs = clips.specs(batches.static_size)
@@ -115,9 +108,9 @@ def from_records(
 
 def _open(
     dataset: Any, split: str, columns: Sequence[str] | None, label: str | None
-) -> tuple[Records, list[str] | None]:
+) -> tuple[JoinedSplit, list[str] | None]:
     """Returns the records to read, and the features that are paired with the label."""
-    records = Records(dataset, split=split, columns=columns)
+    records = JoinedSplit(dataset, split, columns)
     if label is None:
         return records, None
     inputs = [name for name in records.features if name != label]
@@ -125,10 +118,10 @@ def _open(
         inputs = [AUDIO]
     if not inputs:
         raise OptionError(f"There is nothing to pair with the label {label!r}. Add to columns.")
-    return Records(dataset, split=split, columns=[*inputs, label]), inputs
+    return JoinedSplit(dataset, split, [*inputs, label]), inputs
 
 
-def _buckets(records: Records, clips: Clips, batch_seconds: float) -> Buckets:
+def _buckets(records: JoinedSplit, clips: Clips, batch_seconds: float) -> Buckets:
     clips.require_audio("batch_seconds")
     rates = records.sample_rates
     if len(rates) != 1 or clips.pad_to:
@@ -137,11 +130,11 @@ def _buckets(records: Records, clips: Clips, batch_seconds: float) -> Buckets:
             "Use batch_size, or store a sample_rate with each row."
         )
     cap = float(np.float32(clips.crop / rates[0])) if clips.crop else float("inf")
-    return Buckets([reader.index["seconds"] for reader in records._readers], cap, batch_seconds)
+    return Buckets([reader.index["seconds"] for reader in records.readers], cap, batch_seconds)
 
 
 def _fitting(
-    records: Records, clips: Clips, finisher: Finisher, batching: int | Buckets, budget: int
+    records: JoinedSplit, clips: Clips, finisher: Finisher, batching: int | Buckets, budget: int
 ) -> int:
     if isinstance(batching, Buckets):
         lengths = [round(edge * records.sample_rates[0]) for edge in batching.edges]
@@ -152,7 +145,7 @@ def _fitting(
         return feed.batches_that_fit(
             size * finisher.growth, budget, "when full", "Lower batch_seconds"
         )
-    count, row_bytes = min(batching, len(records)), clips.row_bytes() * finisher.growth
+    count, row_bytes = min(batching, records.count), clips.row_bytes() * finisher.growth
     what = f"{count:,} records, each padded to the longest at {values.format_size(row_bytes)}"
     fix = "Lower batch_size, set crop or batch_seconds" if clips.has_audio else "Lower batch_size"
     return feed.batches_that_fit(count * row_bytes, budget, what, fix)
@@ -168,7 +161,7 @@ def _batch_seed(epoch_seed: Any, number: tf.Tensor, order: Order) -> tf.Tensor:
 
 
 def _streamed(
-    records: Records,
+    records: JoinedSplit,
     clips: Clips,
     finisher: Finisher,
     order: Order,
@@ -176,13 +169,13 @@ def _streamed(
     budget: int,
     only_ops: bool,
 ) -> tf.data.Dataset:
-    stream = Stream(records._readers, clips, order, budget // 4, only_ops=only_ops)
+    stream = Stream(records.readers, clips, order, budget // 4, only_ops=only_ops)
     is_bucketed = isinstance(batching, Buckets)
     # Each bucket holds its own unfinished batch.
     shares = len(batching.edges) // 2 + 1 if isinstance(batching, Buckets) else 1
     fitting = _fitting(records, clips, finisher, batching, budget // shares) * 3 // 4
     rate = records.sample_rates[0] if is_bucketed else None
-    count = None if isinstance(batching, Buckets) else order.batches(len(records), batching)
+    count = None if isinstance(batching, Buckets) else order.batches(records.count, batching)
     if count is not None:
         feed.check_count(count, order)
 

@@ -12,7 +12,7 @@ from tfx_audio.common import values
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import collate
 from tfx_audio.features import spectral
-from tfx_audio.records.reader import Records
+from tfx_audio.records.joined import JoinedSplit
 from tfx_audio.records.rows import AUDIO, numpy_dtype
 
 LENGTH = "num_samples"
@@ -89,7 +89,7 @@ class Finisher:
 
     def __init__(
         self,
-        records: Records,
+        records: JoinedSplit,
         clips: Clips,
         *,
         inputs: Sequence[str] | None,
@@ -149,7 +149,9 @@ class Finisher:
         }
         return inputs if len(inputs) > 1 else next(iter(inputs.values())), label
 
-    def _choose(self, kind: str, options: dict[str, Any], records: Records, clips: Clips) -> None:
+    def _choose(
+        self, kind: str, options: dict[str, Any], records: JoinedSplit, clips: Clips
+    ) -> None:
         values.one_of("features", kind, ("frames", "log_mel", "mfcc"))
         if len(clips.stored[AUDIO]["shape"]) > 1:
             raise OptionError(

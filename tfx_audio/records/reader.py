@@ -1,19 +1,15 @@
 """Random access to the records of one or more datasets."""
 
-import bisect
 import html
-import itertools
 import operator
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
 from tfx_audio.common import files
-from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.records import layout, rows
-from tfx_audio.records.split import SplitReader
+from tfx_audio.records import rows
+from tfx_audio.records.joined import JoinedSplit
 
 
 class Records:
@@ -36,29 +32,20 @@ class Records:
         split: str = "train",
         columns: Sequence[str] | None = None,
     ) -> None:
-        paths = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
-        if not paths:
-            raise OptionError("The list of datasets is empty; give at least one folder.")
-        self._split = split
-        self._readers = [SplitReader(layout.Dataset.open(path), split) for path in paths]
-        self._starts = [0, *itertools.accumulate(reader.count for reader in self._readers)]
-        self._columns = None if columns is None else _names(columns)
-        self._features = _common_features(self._readers, self._columns)
+        self._joined = JoinedSplit(dataset, split, columns)
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
         """Each feature's `dtype` and `shape`, where None marks an axis that varies."""
         return {
             name: {"dtype": feature["dtype"], "shape": tuple(feature["shape"])}
-            for name, feature in self._features.items()
+            for name, feature in self._joined.features.items()
         }
 
     @property
     def sample_rates(self) -> list[int]:
         """The rates that the audio is stored at."""
-        return sorted(
-            {rate for r in self._readers for rate in r.dataset.split(r.split)["sample_rates"]}
-        )
+        return self._joined.sample_rates
 
     def classes(self, feature: str = "label") -> list[str]:
         """Returns the values of a text feature, sorted. `from_records` numbers labels so.
@@ -66,27 +53,10 @@ class Records:
         They are gathered from every split, so that the splits agree, and leave out empty text.
         A dataset lists up to 10,000 values of `label`; anything else costs a pass over it.
         """
-        found: set[str] = set()
-        for dataset in (reader.dataset for reader in self._readers):
-            for name, split in dataset.splits.items():
-                if split["features"].get(feature, {}).get("dtype") != "string":
-                    continue
-                if (
-                    feature == "label"
-                    and split["labels"]
-                    and split["features"][feature]["kind"] == "scalar"
-                ):
-                    found.update(split["labels"])
-                    continue
-                for record in SplitReader(dataset, name):
-                    value = rows.decode(record, [feature])[feature]
-                    found.update(value if isinstance(value, list) else [value])
-        if not found - {""}:
-            raise OptionError(f"{self!r} has no text in a feature {feature!r}.")
-        return sorted(found - {""})
+        return self._joined.classes(feature)
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._joined.count
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> rows.Row: ...
@@ -100,7 +70,8 @@ class Records:
             if np.ndim(index):
                 return self.__getitems__(index)
             index = operator.index(index)
-        return rows.decode(self._read(index), self._columns)
+        reader, number = self._joined.locate(index)
+        return rows.decode(reader.read(number), self._joined.columns)
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[rows.Row]:
         """Returns several records. PyTorch's DataLoader calls this for a batch."""
@@ -108,72 +79,23 @@ class Records:
 
     def __iter__(self) -> Iterator[rows.Row]:
         """Yields the records in order. This works on gzip shards too."""
-        for reader in self._readers:
+        for reader in self._joined.readers:
             for record in reader:
-                yield rows.decode(record, self._columns)
+                yield rows.decode(record, self._joined.columns)
 
     def __repr__(self) -> str:
         # Grain stores this in its checkpoints, so it holds nothing that varies between runs.
-        roots = [reader.dataset.root for reader in self._readers]
-        columns = "" if self._columns is None else f", columns={list(self._columns)!r}"
-        return f"Records({roots if roots[1:] else roots[0]!r}, split={self._split!r}{columns})"
+        roots, split, chosen = self._joined.roots, self._joined.split, self._joined.columns
+        columns = "" if chosen is None else f", columns={list(chosen)!r}"
+        return f"Records({roots if roots[1:] else roots[0]!r}, split={split!r}{columns})"
 
     def _repr_html_(self) -> str:
         lines = "".join(
             f"<tr><td>{html.escape(name)}</td><td>{html.escape(feature['dtype'])}</td>"
             f"<td>{html.escape(str(list(feature['shape'])))}</td></tr>"
-            for name, feature in self._features.items()
+            for name, feature in self._joined.features.items()
         )
         return (
             f"<p><code>{html.escape(repr(self))}</code>: {len(self):,} records</p>"
             f"<table><tr><th>feature</th><th>dtype</th><th>shape</th></tr>{lines}</table>"
         )
-
-    def _read(self, index: int) -> memoryview:
-        """Returns a record's checked bytes."""
-        reader, number = self._locate(index)
-        return reader.read(number)
-
-    def _frames(self, index: int) -> int:
-        """Returns the length of a record's audio, from the index."""
-        reader, number = self._locate(index)
-        return reader.entry(number)[4]
-
-    def _locate(self, index: int) -> tuple[SplitReader, int]:
-        starts = self._starts
-        if 0 <= index < starts[1]:
-            return self._readers[0], index
-        place = index + starts[-1] if index < 0 else index
-        if not 0 <= place < starts[-1]:
-            raise IndexError(f"Record {index:,} is out of range: there are {starts[-1]:,}.")
-        which = bisect.bisect_right(starts, place) - 1
-        return self._readers[which], place - starts[which]
-
-
-def _names(columns: Sequence[str]) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else tuple(columns)
-
-
-def _common_features(
-    readers: Sequence[SplitReader], columns: Sequence[str] | None
-) -> dict[str, dict[str, Any]]:
-    """Returns the chosen features, with shapes that cover every dataset."""
-    merged: dict[str, dict[str, Any]] = {}
-    everything = dict.fromkeys(name for reader in readers for name in reader.features)
-    for name in everything if columns is None else columns:
-        for reader in readers:
-            feature = reader.features.get(name)
-            if feature is None:
-                raise OptionError(
-                    f"{reader.dataset.root} has no feature {name!r}. Choose columns from "
-                    f"{', '.join(reader.features)}."
-                )
-            known = merged.setdefault(name, feature)
-            if (known["dtype"], len(known["shape"])) != (feature["dtype"], len(feature["shape"])):
-                raise DatasetError(
-                    f"Feature {name!r} is {feature['dtype']} {feature['shape']} in "
-                    f"{reader.dataset.root} but {known['dtype']} {known['shape']} in "
-                    f"{readers[0].dataset.root}. Leave it out with columns."
-                )
-            merged[name] = layout.widen(known, feature)
-    return merged
