@@ -44,13 +44,9 @@ class InThisProcess:
         self.options = options
 
     def run(self, plan, folder):
-        for number in range(len(plan.bundles)):
-            plan.stage(folder, number)
         job = dataclasses.asdict(staging.Job(folder, self.options.to_json()))
         flags = runners.with_defaults([], workers=1)
-        engine.run_pipeline(
-            {"beam_args": flags, "bundles": list(enumerate(plan.bundles)), "job": job}
-        )
+        engine.run_pipeline({"beam_args": flags, "bundles": plan.stage(folder), "job": job})
 
     def close(self):
         pass
@@ -80,3 +76,19 @@ def sounds(tmp_path_factory):
             helpers.save(root / label / f"s{n % 3}_{n}.wav", clip)
     helpers.save(root / "low" / "s0_short.wav", helpers.tone(100, 300))
     return root
+
+
+@pytest.fixture(scope="session")
+def bundled(tmp_path_factory):
+    """A corpus that the options MANY_BUNDLES cut into several, with one file to reject."""
+    root = tmp_path_factory.mktemp("corpus")
+    for n in range(24):
+        helpers.save(root / "ab"[n % 2] / f"{n}.wav", helpers.tone(6000, seed=n), 22_050)
+    helpers.put(root / "a/empty.wav", b"")
+    return root
+
+
+@pytest.fixture(scope="session")
+def clean(bundled, ingest):
+    """The files that an undisturbed local run makes of that corpus."""
+    return helpers.contents(ingest(bundled, **helpers.MANY_BUNDLES).path)

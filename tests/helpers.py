@@ -14,6 +14,7 @@ import tfx_audio
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "tfx_audio"]
+MANY_BUNDLES = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 
 
 def tone(frames=1600, hertz=440, rate=16_000, seed=0):

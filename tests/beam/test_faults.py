@@ -9,12 +9,11 @@ import time
 import pytest
 
 import tfx_audio
-from tests.helpers import COMMAND, Ingested, command, contents, put, save, tone
+from tests.helpers import COMMAND, MANY_BUNDLES, Ingested, command, contents, put, save, tone
 from tfx_audio.records import publish
 from tfx_audio.records.layout import Dataset
 
 FLAGS = ["--shard-bytes", "100KiB", "--splits", "train=2,eval=1"]
-OPTIONS = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 FAULT = """
 import ctypes, os, pathlib, time, soundfile
 original, opened = soundfile.SoundFile.__init__, []
@@ -27,38 +26,26 @@ soundfile.SoundFile.__init__ = faulty
 """
 
 
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    root = tmp_path_factory.mktemp("corpus")
-    for n in range(24):
-        save(root / "ab"[n % 2] / f"{n}.wav", tone(6000, seed=n), 22_050)
-    put(root / "a/empty.wav", b"")
-    return root
-
-
-@pytest.fixture(scope="module")
-def clean(corpus, ingest):
-    return contents(ingest(corpus, **OPTIONS).path)
-
-
 def fault(tmp_path, line):
     put(tmp_path / "site/sitecustomize.py", FAULT.format(line))
     return {"PYTHONPATH": str(tmp_path / "site")}
 
 
 @pytest.mark.parametrize("beam_args", [[], ["--direct_running_mode=multi_processing"]])
-def test_workers_and_memory_do_not_change_the_bytes(corpus, clean, tmp_path, beam_args):
-    tfx_audio.ingest(corpus, tmp_path, workers=2, memory="1MiB", beam_args=beam_args, **OPTIONS)
+def test_workers_and_memory_do_not_change_the_bytes(bundled, clean, tmp_path, beam_args):
+    tfx_audio.ingest(
+        bundled, tmp_path, workers=2, memory="1MiB", beam_args=beam_args, **MANY_BUNDLES
+    )
     assert contents(tmp_path) == clean
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_finishes_an_interrupted_job(corpus, clean, tmp_path, blow):
+def test_the_same_command_finishes_an_interrupted_job(bundled, clean, tmp_path, blow):
     out, stalled = tmp_path / "out", tmp_path / "stalled"
     env = fault(
         tmp_path, f"if len(opened) == 12: pathlib.Path({str(stalled)!r}).touch(); time.sleep(99)"
     )
-    arguments = ["ingest", corpus, out, *FLAGS, "--workers", "1"]
+    arguments = ["ingest", bundled, out, *FLAGS, "--workers", "1"]
     with subprocess.Popen(
         [*COMMAND, *arguments],
         env=os.environ | env,
@@ -75,7 +62,7 @@ def test_the_same_command_finishes_an_interrupted_job(corpus, clean, tmp_path, b
     assert finished
     assert (
         "unfinished dataset made with other options"
-        in command("ingest", corpus, out, status=1).stderr
+        in command("ingest", bundled, out, status=1).stderr
     )
     command(*arguments)
     assert contents(out) == clean
@@ -93,7 +80,7 @@ def test_a_write_that_runs_out_of_room_is_explained_and_resumed(tmp_path):
     assert tfx_audio.Records(tmp_path / "out")[0]["num_samples"] == 50_000
 
 
-def test_a_crash_while_publishing_is_finished_too(corpus, clean, tmp_path, monkeypatch):
+def test_a_crash_while_publishing_is_finished_too(bundled, clean, tmp_path, monkeypatch):
     original = publish.publish_split
 
     def fail_on_eval(root, staging, split, parts):
@@ -103,10 +90,10 @@ def test_a_crash_while_publishing_is_finished_too(corpus, clean, tmp_path, monke
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(publish, "publish_split", fail_on_eval)
-        tfx_audio.ingest(corpus, tmp_path, **OPTIONS)
+        tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
     with pytest.raises(tfx_audio.DatasetError, match="unfinished"):
         tfx_audio.Records(tmp_path)
-    tfx_audio.ingest(corpus, tmp_path, **OPTIONS)
+    tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
     assert contents(tmp_path) == clean
 
 
@@ -114,11 +101,11 @@ def test_a_crash_while_publishing_is_finished_too(corpus, clean, tmp_path, monke
     ("cause", "harm"),
     [("crash", "ctypes.string_at(0)"), ("crash", "1 / 0"), ("hang", "time.sleep(99)")],
 )
-def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(corpus, tmp_path, cause, harm):
+def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(bundled, tmp_path, cause, harm):
     env = fault(tmp_path, f"if name == '7.wav': {harm}")
     command(
         "ingest",
-        corpus,
+        bundled,
         tmp_path / "out",
         *FLAGS,
         "--workers",

@@ -12,10 +12,9 @@ import distributed
 import pytest
 
 import tfx_audio
-from tests.helpers import ROOT, contents, put, save, tone
+from tests.helpers import MANY_BUNDLES, ROOT, contents, put
 from tfx_audio.beam import supervisor
 
-OPTIONS = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 # Loaded by each worker. While a file named "stall" exists, the first to see it stops mid-bundle.
 PRELOAD = """
 import os, time
@@ -29,20 +28,6 @@ def stalling(self, *arguments, add=ShardWriter.add, **options):
     time.sleep(600)
 ShardWriter.add = stalling
 """
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    root = tmp_path_factory.mktemp("corpus")
-    for n in range(30):
-        save(root / "ab"[n % 2] / f"{n}.flac", tone(6000, seed=n), 22_050)
-    put(root / "a/empty.wav", b"")
-    return root
-
-
-@pytest.fixture(scope="module")
-def local(corpus, ingest):
-    return contents(ingest(corpus, **OPTIONS).path)
 
 
 @pytest.fixture(scope="module")
@@ -75,12 +60,12 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
-def test_the_shards_equal_a_local_runs(corpus, local, cluster, tmp_path):
-    tfx_audio.ingest(corpus, tmp_path, beam_args=cluster[1], **OPTIONS)
-    assert contents(tmp_path) == local
+def test_the_shards_equal_a_local_runs(bundled, clean, cluster, tmp_path):
+    tfx_audio.ingest(bundled, tmp_path, beam_args=cluster[1], **MANY_BUNDLES)
+    assert contents(tmp_path) == clean
 
 
-def test_every_bundle_may_run_twice_at_once(corpus, local, cluster, tmp_path, monkeypatch):
+def test_every_bundle_may_run_twice_at_once(bundled, clean, cluster, tmp_path, monkeypatch):
     send = supervisor.Engine.send
 
     def doubled(engine, request):
@@ -90,17 +75,17 @@ def test_every_bundle_may_run_twice_at_once(corpus, local, cluster, tmp_path, mo
         )
 
     monkeypatch.setattr(supervisor.Engine, "send", doubled)
-    tfx_audio.ingest(corpus, tmp_path, beam_args=cluster[1], **OPTIONS)
-    assert contents(tmp_path) == local
+    tfx_audio.ingest(bundled, tmp_path, beam_args=cluster[1], **MANY_BUNDLES)
+    assert contents(tmp_path) == clean
 
 
-def test_a_worker_may_be_killed_part_way(corpus, local, cluster, tmp_path):
+def test_a_worker_may_be_killed_part_way(bundled, clean, cluster, tmp_path):
     folder, beam_args = cluster
     (folder / "stall").touch()
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        run = pool.submit(tfx_audio.ingest, corpus, tmp_path, beam_args=beam_args, **OPTIONS)
+        run = pool.submit(tfx_audio.ingest, bundled, tmp_path, beam_args=beam_args, **MANY_BUNDLES)
         while not (stalled := list(folder.glob("stalled-*"))) and not run.done():
             time.sleep(0.05)
         os.kill(int(stalled[0].name.partition("-")[2]), signal.SIGKILL)
         run.result()
-    assert contents(tmp_path) == local
+    assert contents(tmp_path) == clean

@@ -55,13 +55,21 @@ class Plan:
     def rejects_path(self) -> str:
         return os.path.join(self.folder, layout.REJECTS)
 
-    def stage(self, staging_folder: str, number: int) -> None:
-        """Puts a bundle's references where any worker can read them."""
-        with (
-            open(staging.references_path(self.folder, number), "rb") as local,
-            files.create(staging.references_path(staging_folder, number)) as shared,
-        ):
-            shutil.copyfileobj(local, shared)
+    def stage(
+        self, staging_folder: str, numbers: Sequence[int] | None = None
+    ) -> list[tuple[int, str]]:
+        """Puts bundles' references where any worker can read them, by default every bundle's.
+
+        Returns the number and fingerprint of each.
+        """
+        numbers = range(len(self.bundles)) if numbers is None else numbers
+        for number in numbers:
+            with (
+                open(staging.references_path(self.folder, number), "rb") as local,
+                files.create(staging.references_path(staging_folder, number)) as shared,
+            ):
+                shutil.copyfileobj(local, shared)
+        return [(number, self.bundles[number]) for number in numbers]
 
 
 @contextlib.contextmanager

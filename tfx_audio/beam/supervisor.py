@@ -102,8 +102,6 @@ class Supervisor:
                     self._engine.close()
 
     def _send(self, plan: Plan, job: staging.Job, pending: list[int]) -> None:
-        for number in pending:
-            plan.stage(job.staging, number)
         workers = min(self._workers, len(pending))
         clips = sum(plan.clips)
         # Decoders release the interpreter's lock, so threads do well on a few workers and long
@@ -114,7 +112,7 @@ class Supervisor:
                 "beam_args": runners.with_defaults(
                     self._options.beam_args, workers=workers, processes=processes
                 ),
-                "bundles": [(number, plan.bundles[number]) for number in pending],
+                "bundles": plan.stage(job.staging, pending),
                 "job": dataclasses.asdict(job),
             }
         )

@@ -1,0 +1,149 @@
+"""Turns one recording into the records of its clips."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.options import IngestOptions
+from tfx_audio.common.values import format_size
+from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.decoding.conform import channel_count, conform
+from tfx_audio.decoding.cutting import Piece, cut
+from tfx_audio.decoding.recording import Recording
+from tfx_audio.records.encoding import clip_record
+from tfx_audio.records.shards import ShardWriter
+
+# Segment times are often rounded up, or taken from another copy of the recording.
+_OVERSHOOT_SECONDS = 0.5
+
+
+@dataclasses.dataclass
+class Outcome:
+    """What one recording gave. It counts only if the recording decodes to its end.
+
+    Attributes:
+        rate, channels: As stored.
+        longest: For each split that got records, the samples in the longest.
+        labels: The pairs of split and label among the records.
+    """
+
+    rate: int
+    channels: int
+    rejects: list[Reject] = dataclasses.field(default_factory=list)
+    notes: list[tuple[str, str, str]] = dataclasses.field(default_factory=list)
+    longest: dict[str, int] = dataclasses.field(default_factory=dict)
+    labels: set[tuple[str, str | None]] = dataclasses.field(default_factory=set)
+    clipped: int = 0
+
+
+class ClipWriter:
+    """Writes records to `writer_of(split)`, and calls `beat` for each block decoded."""
+
+    def __init__(
+        self,
+        options: IngestOptions,
+        writer_of: Callable[[str], ShardWriter],
+        beat: Callable[[], None],
+    ) -> None:
+        self._options, self._record_limit = options, options.record_limit
+        self._writer_of, self._beat = writer_of, beat
+
+    def write(self, recording: Recording, clips: Sequence[Reference]) -> Outcome:
+        options = self._options
+        rate = options.rate or recording.rate
+        outcome = Outcome(rate, channel_count(recording, options.channels))
+        limit = self._record_limit // ((2 if options.encoding == "pcm16" else 4) * outcome.channels)
+        if options.segment_seconds:
+            limit = min(limit, max(1, round(options.segment_seconds * rate)))
+        stretches = [
+            (round(clip.start * rate), None if clip.end is None else round(clip.end * rate))
+            for clip in clips
+        ]
+        left_out: set[int] = set()
+        for piece in cut(self._blocks(recording), stretches, limit):
+            clip, end = clips[piece.stretch], stretches[piece.stretch][1]
+            if piece.stretch in left_out:
+                continue
+            if problem := self._problem(clip, piece, end, limit, outcome):
+                left_out.add(piece.stretch)
+                outcome.rejects.append(rejected(clip, recording.name, problem))
+                if len(left_out) == len(clips):
+                    break
+            else:
+                self._write_piece(recording, clip, piece, outcome)
+        outcome.notes += [(*warning, clips[0].source) for warning in recording.warnings]
+        return outcome
+
+    def _blocks(self, recording: Recording) -> Iterator[np.ndarray]:
+        options = self._options
+        for block in conform(
+            recording, rate=options.rate, channels=options.channels, encoding=options.encoding
+        ):
+            self._beat()
+            yield block
+
+    def _problem(
+        self, clip: Reference, piece: Piece, end: int | None, limit: int, outcome: Outcome
+    ) -> DecodeError | None:
+        rate = outcome.rate
+        if piece.samples is None:
+            return DecodeError(
+                f"it starts at {clip.start:g} s, where the recording has no audio. Mend its times.",
+                "segment",
+            )
+        if piece.more and clip.features.get("text"):
+            option = (
+                f"max_record_bytes (--max-record-bytes) above {format_size(self._record_limit)}"
+            )
+            if round((self._options.segment_seconds or 0) * rate) == limit:
+                option = "segment_seconds (--segment-seconds)"
+            return DecodeError(
+                f"it is longer than {limit / rate:g} s, and cutting it would part it from its "
+                f"transcript. Raise {option}.",
+                "too-long",
+            )
+        reached = piece.offset + len(piece.samples)
+        if not piece.more and end is not None and end - reached > rate // 100:
+            if piece.number == 0 and end - reached > _OVERSHOOT_SECONDS * rate:
+                return DecodeError(
+                    f"it ends at {clip.end:g} s, but the recording ends at {reached / rate:g} s. "
+                    "Mend its times.",
+                    "segment",
+                )
+            outcome.notes.append(("short-segment", "Ended early, with their recording", clip.id))
+        return None
+
+    def _write_piece(
+        self, recording: Recording, clip: Reference, piece: Piece, outcome: Outcome
+    ) -> None:
+        assert piece.samples is not None and clip.split is not None
+        name = _with_stream(clip.id, recording.name)
+        # Only those that the plan gave every clip, so that all records have the same features.
+        features = clip.features | {
+            k: v for k, v in recording.features.items() if k in clip.features
+        }
+        features |= {
+            "id": f"{name}#{piece.number:05d}" if piece.more or piece.number else name,
+            "source": clip.source,
+            "offset": piece.offset,
+            "source_sample_rate": recording.rate,
+            "source_channels": recording.channels,
+            "codec": recording.codec,
+        }
+        record, levels = clip_record(piece.samples, outcome.rate, features)
+        frames = len(piece.samples)
+        self._writer_of(clip.split).add(record, frames=frames, seconds=frames / outcome.rate)
+        outcome.longest[clip.split] = max(frames, outcome.longest.get(clip.split, 0))
+        outcome.labels.add((clip.split, clip.features.get("label")))
+        outcome.clipped += levels.clipped_fraction > 0
+
+
+def _with_stream(name: str, stream: str) -> str:
+    return f"{name}#{stream}" if stream else name
+
+
+def rejected(clip: Reference, stream: str, error: DecodeError) -> Reject:
+    which = "" if clip.id == clip.source else f"clip {clip.id}: "
+    return Reject(_with_stream(clip.source, stream), error.cause, f"{which}{error}")
