@@ -1,5 +1,10 @@
-"""Decodes and frames a batch one clip at a time, so that no intermediate grows with the batch."""
+"""Decodes and frames a batch one clip at a time, so that no intermediate grows with the batch.
 
+Transform traces a preprocessing_fn a dozen times. The loops here are functions of their own, which
+are traced once.
+"""
+
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -41,17 +46,8 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
         )
         rates = column(inputs[SAMPLE_RATE])
         checks = [tf.debugging.assert_equal(rates, tf.cast(sample_rate, tf.int64), message)]
-
-    def one_clip(n: tf.Tensor) -> tf.Tensor:
-        samples = pcm.decode(audio[n], lengths[n] * channels[n], is_float[n])
-        return tf.cond(
-            channels[n] > 1,
-            lambda: tf.reduce_mean(tf.reshape(samples, [lengths[n], channels[n]]), axis=1),
-            lambda: samples,
-        )
-
     with tf.control_dependencies(checks):
-        values = _concatenated(one_clip, tf.size(audio), [])
+        values = _decoded(audio, lengths, channels, is_float)
     return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
 
 
@@ -67,21 +63,17 @@ def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dic
 
 def frame(waveforms: tf.RaggedTensor, *, window: int, hop: int) -> tf.RaggedTensor:
     """Returns float32 [batch, (windows), window]. A short clip is padded to one window."""
-
-    def one_span(samples: tf.Tensor) -> tf.Tensor:
-        return spectral.frame(spectral.at_least(samples, window), window=window, hop=hop)
-
-    return _framewise(one_span, waveforms, window, hop)
+    return _framewise(_padded_frames, waveforms, window=window, hop=hop)
 
 
 def log_mel(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
     """Returns float32 [batch, (frames), mels]. The options are `features.log_mel`'s."""
-    return _spectral(spectral.log_mel, waveforms, options)
+    return _framewise(spectral.log_mel, waveforms, **options)
 
 
 def mfcc(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
     """Returns float32 [batch, (frames), coefficients]. The options are `features.mfcc`'s."""
-    return _spectral(spectral.mfcc, waveforms, options)
+    return _framewise(spectral.mfcc, waveforms, **options)
 
 
 def _stored(inputs: Mapping[str, Any]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -100,31 +92,63 @@ def _stored(inputs: Mapping[str, Any]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor,
     return audio, lengths, channels, tf.zeros_like(lengths, tf.bool)
 
 
-def _spectral(
-    function: Callable[..., tf.Tensor], waveforms: tf.RaggedTensor, options: dict[str, Any]
-) -> tf.RaggedTensor:
-    window, hop = spectral.window_and_hop(
-        options.get(SAMPLE_RATE, 16_000), options.get("window"), options.get("hop")
-    )
-    return _framewise(lambda samples: function(samples, **options), waveforms, window, hop)
+def _decode_loop(
+    audio: tf.Tensor, lengths: tf.Tensor, channels: tf.Tensor, is_float: tf.Tensor
+) -> tf.Tensor:
+    def one_clip(n: tf.Tensor) -> tf.Tensor:
+        samples = pcm.decode(audio[n], lengths[n] * channels[n], is_float[n])
+        return tf.cond(
+            channels[n] > 1,
+            lambda: tf.reduce_mean(tf.reshape(samples, [lengths[n], channels[n]]), axis=1),
+            lambda: samples,
+        )
+
+    return _concatenated(one_clip, tf.size(audio), [])
+
+
+_decoded = tf.function(
+    _decode_loop,
+    input_signature=[tf.TensorSpec([None], d) for d in (tf.string, tf.int64, tf.int64, tf.bool)],
+    autograph=False,
+)
+
+
+def _padded_frames(samples: tf.Tensor, *, window: int, hop: int) -> tf.Tensor:
+    return spectral.frame(spectral.at_least(samples, window), window=window, hop=hop)
 
 
 def _framewise(
-    function: Callable[[tf.Tensor], tf.Tensor], waveforms: tf.RaggedTensor, window: int, hop: int
+    function: Callable[..., tf.Tensor], waveforms: tf.RaggedTensor, **options: Any
 ) -> tf.RaggedTensor:
     """Applies a function from [time] to [frames, width] whose frames are independent."""
-    traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec([None]))
-    step = max(1, _STEP_SAMPLES // window)
-    counts = spectral.frame_count(waveforms.row_lengths(), window, hop)
-    first_frames = tf.ragged.range(tf.zeros_like(counts), counts, step)
-    clips = first_frames.value_rowids()
-    starts = tf.gather(waveforms.row_starts(), clips) + first_frames.values * hop
-    ends = tf.minimum(starts + (step - 1) * hop + window, tf.gather(waveforms.row_limits(), clips))
-    samples = waveforms.values
-    values = _concatenated(
-        lambda n: function(samples[starts[n] : ends[n]]), tf.size(starts), traced.output_shapes[1:]
-    )
+    limits = tf.cast(waveforms.row_splits, tf.int64)
+    values, counts = _framewise_loop(function, **options)(waveforms.values, limits)
     return tf.RaggedTensor.from_row_lengths(values, counts, validate=False)
+
+
+@functools.lru_cache(maxsize=16, typed=True)
+def _framewise_loop(function: Callable[..., tf.Tensor], **options: Any) -> Any:
+    window, hop = spectral.window_and_hop(
+        options.get(SAMPLE_RATE, 16_000), options.get("window"), options.get("hop")
+    )
+    step = max(1, _STEP_SAMPLES // window)
+    one_span = tf.function(functools.partial(function, **options), autograph=False)
+    traced = one_span.get_concrete_function(tf.TensorSpec([None]))
+
+    def loop(samples: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        counts = spectral.frame_count(limits[1:] - limits[:-1], window, hop)
+        first_frames = tf.ragged.range(tf.zeros_like(counts), counts, step)
+        clips = first_frames.value_rowids()
+        starts = tf.gather(limits, clips) + first_frames.values * hop
+        ends = tf.minimum(starts + (step - 1) * hop + window, tf.gather(limits, clips + 1))
+        width = traced.output_shapes[1:]
+        spans = _concatenated(
+            lambda n: traced(samples[starts[n] : ends[n]]), tf.size(starts), width
+        )
+        return spans, counts
+
+    specs = [tf.TensorSpec([None]), tf.TensorSpec([None], tf.int64)]
+    return tf.function(loop, input_signature=specs, autograph=False)
 
 
 def _concatenated(
