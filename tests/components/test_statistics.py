@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+import tensorflow as tf
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2
 from tfx import v1 as tfx
@@ -58,6 +59,23 @@ def test_a_slim_batch_does_not_keep_the_audio_alive(tmp_path):
         return {b.address for column in batch.columns for b in column.buffers() if b}
 
     assert not addresses(slim) & addresses(whole)
+
+
+def test_another_writers_bytes_are_described_by_their_lengths(tmp_path):
+    rows = [[b"\xff" * 300, b""], [], None, [b"\xfe" * 70_000]]
+    with tf.io.TFRecordWriter(str(tmp_path / "shard")) as writer:
+        for values in rows:
+            example = tf.train.Example()
+            example.features.feature["note"].bytes_list.value.append(b"\n\x04blob")
+            if values is not None:
+                example.features.feature["blob"].bytes_list.value.extend(values)
+            writer.write(example.SerializeToString())
+    shard, budget = str(tmp_path / "shard"), reading.Budget(1 << 30)
+    slimmer = Slimmer.for_shards([shard])
+    (slim,) = slimmer.read(shard, schema=None, budget=budget)
+    (whole,) = reading.read_batches(shard, None, budget)
+    assert slim.to_pydict() == slimmer(whole).to_pydict()
+    assert slim.column("blob").to_pylist() == [[300, 0], [], None, [70_000]]
 
 
 def test_validation_flags_a_span_that_sounds_different(context, statistics, tmp_path):

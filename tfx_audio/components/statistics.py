@@ -1,5 +1,6 @@
 """Statistics that describe bulky features without holding their values."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tensorflow_metadata.proto.v0 import statistics_pb2
+from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
 
 from tfx_audio.common import files
 from tfx_audio.components import reading
+from tfx_audio.records import tfrecord, wire
 from tfx_audio.records.rows import AUDIO, BITS, DTYPE, SHAPE
 
 STATISTICS_FILE = "FeatureStats.pb"
@@ -60,13 +62,22 @@ class Slimmer:
             )
             if is_loose or name in self.dropped:
                 del columns[name]
-            elif name in self.opaque and not pa.types.is_null(column.type):
+            elif name in self.opaque and _is_binary(_leaves(column)):
                 columns[name] = _lengths(column)
         # Copied: the columns of a decoded batch share one owner, so any of them holds the audio.
         return pa.RecordBatch.from_pydict({n: pa.concat_arrays([c]) for n, c in columns.items()})
 
     def read(self, shard: str, *, schema: Any, budget: reading.Budget) -> Iterator[pa.RecordBatch]:
-        return map(self, reading.read_batches(shard, schema, budget))
+        """Yields a shard's slim batches. Decoding the audio would take five times as long."""
+        if schema is not None:
+            schema = copy.deepcopy(schema)
+            for feature in (f for f in schema.feature if f.name in self.opaque):
+                feature.type = schema_pb2.INT
+        decode = reading.decoder(schema).DecodeBatch
+        records: Iterator[wire.Buffer] = tfrecord.read_records(shard)
+        if self.opaque:
+            records = (wire.with_lengths(memoryview(record), self.opaque) for record in records)
+        return (self(decode(batch)) for batch in budget.batches(records))
 
     def restore(self, folder: str) -> Any:
         """Mends the statistics written to `folder`, and returns them."""
@@ -108,10 +119,14 @@ def _leaves(column: pa.Array) -> pa.Array:
     return column
 
 
+def _is_binary(leaves: pa.Array) -> bool:
+    return bool(pa.types.is_large_binary(leaves.type) or pa.types.is_binary(leaves.type))
+
+
 def _opaque(batch: pa.RecordBatch) -> Iterator[str]:
     columns = dict(zip(batch.schema.names, map(_leaves, batch.columns), strict=True))
     for name, leaves in columns.items():
-        if pa.types.is_large_binary(leaves.type) or pa.types.is_binary(leaves.type):
+        if _is_binary(leaves):
             is_typed = name + DTYPE in columns and columns[name + DTYPE].to_pylist()[:1] != [b"str"]
             if name == AUDIO or is_typed or not all(map(_is_text, leaves.to_pylist())):
                 yield name

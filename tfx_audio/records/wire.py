@@ -5,6 +5,7 @@ written from the caller's buffer, and read as a view of the record.
 """
 
 import functools
+import re
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import IO, Any
@@ -134,6 +135,27 @@ def parse_values(kind: int, content: Buffer) -> list[Any]:
                 number, start = read_varint(content, start)
                 items.append(number - (number >> 63 << 64))
     return items
+
+
+def with_lengths(record: memoryview, names: frozenset[str]) -> Buffer:
+    """Returns an Example in which the named bytes features hold their values' lengths instead."""
+    kept: list[Buffer] = []
+    keys, reach = _keys(names)
+    for entry in entries(record):
+        if keys.search(entry[:reach]):
+            name, kind, content = parse_entry(entry)
+            if name in names and kind == BYTES:
+                kept.append(ints_entry(name, list(map(len, parse_values(kind, content)))))
+                continue
+        kept.append(entry)
+    return example(kept)[0]
+
+
+@functools.lru_cache(maxsize=16)
+def _keys(names: frozenset[str]) -> tuple[re.Pattern[bytes], int]:
+    """Returns what finds these keys at the head of an entry, and how long that head can be."""
+    keys = [_wrap(_FIELD_1, name.encode()) for name in names]
+    return re.compile(b"|".join(map(re.escape, keys))), 11 + max(map(len, keys))
 
 
 def read_head(file: IO[bytes], length: int, arrays: Collection[str]) -> memoryview:
