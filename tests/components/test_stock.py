@@ -1,12 +1,19 @@
 """Fails when a new TFX changes a private part that tfx_audio.components.stock leans on."""
 
 import inspect
+import threading
+import time
 
+import apache_beam as beam
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.worker import data_plane
 from tfx import v1 as tfx
 
 from tfx_audio import components
+from tfx_audio.beam import runners
 from tfx_audio.components import stock
+from tfx_audio.components.reading import READ_STEP
 
 
 @pytest.mark.parametrize(
@@ -57,3 +64,41 @@ def test_added_parameters_do_not_leak_into_the_stock_spec(examples):
         components.AudioStatisticsGen(examples, memory="2MiB").exec_properties["memory"] == 2 << 20
     )
     assert "memory" not in tfx.components.StatisticsGen(examples).spec.PARAMETERS
+
+
+def test_only_the_stages_that_read_are_shared_among_workers(tmp_path):
+    def note(element, step):
+        (tmp_path / f"{step}-{element}-{threading.get_ident()}").touch()
+        # Both shards must be in hand at once, or this wait ends in a failure.
+        deadline = time.monotonic() + 60
+        while step == "read" and len(list(tmp_path.glob("read-*"))) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return element
+
+    flags = PipelineOptions(runners.with_defaults([], workers=2))
+    with beam.Pipeline(stock.LocalRunner(READ_STEP), flags) as pipeline:
+        read = pipeline | beam.Create(["a", "b"]) | READ_STEP >> beam.Map(note, "read")
+        _ = read | beam.Reshuffle() | "Rest" >> beam.Map(note, "rest")
+    rest = [path.name.split("-")[1:] for path in tmp_path.glob("rest-*")]
+    assert sorted(element for element, _ in rest) == ["a", "b"]
+    assert len({thread for _, thread in rest}) == 1
+
+
+def test_a_workers_output_is_never_flushed_behind_its_back(monkeypatch):
+    stream = data_plane.TimeBasedBufferingClosableOutputStream
+    flush, flushers = stream.flush, []
+
+    def noted(self):
+        flushers.append(type(threading.current_thread()))
+        flush(self)
+
+    def timed_flushes(runner):
+        flushers.clear()
+        with beam.Pipeline(runner, PipelineOptions(runners.with_defaults([], workers=2))) as p:
+            _ = p | beam.Create([1.5]) | beam.Map(lambda s: time.sleep(s) or s) | beam.Reshuffle()
+        return flushers.count(data_plane.PeriodicThread)
+
+    monkeypatch.setattr(stream, "flush", noted)
+    assert timed_flushes(None), "Beam has dropped its timer, so LocalRunner need not stop it"
+    assert not timed_flushes(stock.LocalRunner(READ_STEP))

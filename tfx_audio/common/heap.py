@@ -6,6 +6,7 @@ import gc
 import glob
 import os
 import threading
+from collections.abc import Iterator
 
 _M_ARENA_MAX = -8
 
@@ -20,6 +21,24 @@ def release_free_memory() -> None:
     """Hands back what a finished step freed, so that the next one does not start on top of it."""
     gc.collect()
     _call("malloc_trim", 0)
+
+
+@contextlib.contextmanager
+def tidied() -> Iterator[None]:
+    """Releases free memory after a block.
+
+    Meanwhile the collector passes over what existed before. With TFX imported, a full collection
+    takes half a second.
+    """
+    is_outermost = not gc.get_freeze_count()
+    if is_outermost:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        release_free_memory()
+        if is_outermost:
+            gc.unfreeze()
 
 
 def share_one_heap() -> None:

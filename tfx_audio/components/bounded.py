@@ -10,11 +10,11 @@ from tfx.proto import example_gen_pb2
 
 from tfx_audio.beam import runners
 from tfx_audio.common import files, values
-from tfx_audio.common.heap import release_free_memory
+from tfx_audio.common.heap import tidied
 from tfx_audio.common.options import worker_count
 from tfx_audio.common.version import __version__
 from tfx_audio.components import stock
-from tfx_audio.components.reading import StreamingPipeline
+from tfx_audio.components.reading import READ_STEP, StreamingPipeline
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -47,10 +47,8 @@ class BoundedExecutor(stock.BeamExecutor):
         self.memory = int(exec_properties.get("memory") or self.memory)
         self.workers = worker_count(int(exec_properties.get("workers") or 0) or None)
         files.configure(self.beam_args)
-        try:
+        with tidied():
             self.run_bounded(input_dict, output_dict, exec_properties)
-        finally:
-            release_free_memory()
 
     def run_bounded(
         self,
@@ -66,7 +64,9 @@ class BoundedExecutor(stock.BeamExecutor):
     def new_pipeline(self, beam_args: list[str]) -> beam.Pipeline:
         # Threads: TensorFlow releases the interpreter's lock, and a process costs its imports.
         flags = runners.with_defaults(beam_args, workers=self.workers)
-        return StreamingPipeline(options=PipelineOptions(flags))
+        is_ours = runners.flag_value(flags, "runner") == runners.LOCAL_RUNNER
+        runner = stock.LocalRunner(READ_STEP) if is_ours else None
+        return StreamingPipeline(runner, PipelineOptions(flags))
 
 
 def _is_tfrecord_of_examples(examples: Any) -> bool:

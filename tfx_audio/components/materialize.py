@@ -97,7 +97,7 @@ def materialize(
         transformed = (
             pipeline
             | "ListShards" >> beam.Create(tasks)
-            | "TransformShard" >> beam.ParDo(transform).with_output_types(pa.RecordBatch)
+            | reading.READ_STEP >> beam.ParDo(transform).with_output_types(pa.RecordBatch)
         )
         if report:
             report.compute(pipeline, transformed, reading.Budget(budget.memory))

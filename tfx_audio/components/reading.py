@@ -15,6 +15,8 @@ from tfx_audio.records import layout, tfrecord
 # The records, their Arrow form and their tensors exist side by side.
 COPIES = 3
 _MOST_ROWS = 1000
+# The label of every step that is handed a shard, which is where the work is.
+READ_STEP = "ReadShard"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Budget:
     growth: float = COPIES
     least: float = 0
 
-    def batches(self, records: Iterable[memoryview]) -> Iterator[list[bytes]]:
+    def batches(self, records: Iterable[bytes | memoryview]) -> Iterator[list[bytes]]:
         batch: list[bytes] = []
         dearest = 0.0
         for record in records:
@@ -87,7 +89,7 @@ class ReadShards(beam.PTransform):
         batches = (
             pipeline
             | "ListShards" >> beam.Create(self.shards).with_output_types(str)
-            | "ReadShard" >> beam.FlatMap(_call, self.read).with_output_types(pa.RecordBatch)
+            | READ_STEP >> beam.FlatMap(_call, self.read).with_output_types(pa.RecordBatch)
         )
         batches.read_by = self
         return batches

@@ -17,7 +17,7 @@ from tfx.utils import path_utils
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import CorpusError, Error
-from tfx_audio.common.heap import PeakMemory, release_free_memory
+from tfx_audio.common.heap import PeakMemory, tidied
 from tfx_audio.common.model_card import latest_version
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.components import pipeline, stock
@@ -139,9 +139,8 @@ class _Runner:
     def _run_step(self, name: str, compiled: Any) -> None:
         progress.report(name, 0)
         start = time.monotonic()
-        with PeakMemory() as memory, _plain_failure(name):
+        with tidied(), PeakMemory() as memory, _plain_failure(name):
             tfx.orchestration.LocalDagRunner().run_with_ir(compiled)
-        release_free_memory()
         store = mlmd.MetadataStore(self._connection)
         newest = mlmd.ListOptions(limit=1, order_by=mlmd.OrderByField.ID, is_asc=False)
         execution = store.get_executions(list_options=newest)[0]

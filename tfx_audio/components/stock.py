@@ -1,17 +1,20 @@
-"""Every use of a private part of TFX, TF Transform or tfx_bsl.
+"""Every use of a private part of TFX, TF Transform, tfx_bsl or Beam.
 
 tests/components/test_stock.py says which of these a new release has changed.
 """
 
 import copy
 import datetime
+import json
 import tempfile
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import apache_beam as beam
 import tensorflow as tf
+from apache_beam.portability import python_urns
+from apache_beam.runners.portability.fn_api_runner import fn_runner
 from tensorflow_transform import annotators, graph_context, impl_helper
 from tfx.components.evaluator import executor as evaluator_executor
 from tfx.components.statistics_gen import executor as statistics_executor
@@ -21,6 +24,8 @@ from tfx.dsl.components.base import base_beam_executor
 from tfx.orchestration.portable import runtime_parameter_utils
 from tfx.types.component_spec import ExecutionParameter
 from tfx_bsl.tfxio import tf_example_record
+
+_NEVER_MS = 10**11
 
 
 def add_parameters(component: Any, **parameters: int | str) -> None:
@@ -136,6 +141,40 @@ class BeamExecutor(base_beam_executor.BaseBeamExecutor):
         if self._make_beam_pipeline_fn is not None:
             return self._make_beam_pipeline_fn()
         return self.new_pipeline(self.beam_args)
+
+
+class LocalRunner(fn_runner.FnApiRunner):
+    """Beam's runner, with two changes to how it uses several threads.
+
+    If a step is labelled `shared`, only its stages go to every worker. The others pass an element
+    or two, and Transform has scores of them, each built under one interpreter lock.
+
+    A worker's output is not flushed on a timer. That flush races with the worker's own writes,
+    and drops elements without an error.
+    """
+
+    def __init__(self, shared: str = "") -> None:
+        super().__init__()
+        self._shared = shared
+
+    def run_via_runner_api(self, pipeline: Any, options: Any) -> Any:
+        if not self._has_shared(pipeline.components.transforms.values()):
+            self._shared = ""
+        for environment in pipeline.components.environments.values():
+            if environment.urn == python_urns.EMBEDDED_PYTHON_GRPC:
+                environment.payload = json.dumps({"data_buffer_time_limit_ms": _NEVER_MS}).encode()
+        return super().run_via_runner_api(pipeline, options)
+
+    def _get_bundle_manager(self, context: Any) -> Any:
+        manager = super()._get_bundle_manager(context)
+        if self._has_shared(context.stage.transforms):
+            return manager
+        return fn_runner.BundleManager(
+            context, cache_token_generator=manager._cache_token_generator
+        )
+
+    def _has_shared(self, steps: Iterable[Any]) -> bool:
+        return any(self._shared in step.unique_name for step in steps)
 
 
 def new_run_id() -> str:
