@@ -15,11 +15,17 @@ from tfx.components.example_gen import base_example_gen_executor, component
 from tfx.dsl.components.base import executor_spec
 
 from tfx_audio import components, features
-from tfx_audio.beam import runners
 from tfx_audio.components import stock
 
-# The image flag spares stock TFX the seconds that it spends on packing itself.
-STOCK_BEAM_ARGS = runners.with_defaults(["--sdk_container_image=none"], workers=2)
+STOCK_BEAM_ARGS = [
+    # Beam's runner with every stage shared, and without the timer that makes it drop records.
+    "--runner=tfx_audio.components.stock.LocalRunner",
+    "--direct_num_workers=2",
+    # With processes it takes half as long again.
+    "--direct_running_mode=multi_threading",
+    # This spares stock TFX the seconds that it spends on packing itself.
+    "--sdk_container_image=none",
+]
 
 
 def _example(path: str, as_bytes: bool) -> tf.train.Example:
