@@ -16,14 +16,15 @@ def main(work: Path, repeats: int) -> None:
         work / "arrow", lambda path: measure.run(job("hugging_face", source, path, **other))
     )
     commands = {
-        "`from_records`, shuffled": job("our_epoch", dataset),
+        "`from_records`, shuffled": job("our_epoch", dataset, "audio"),
+        "The same, with every feature": job("our_epoch", dataset),
         "Hand-written tf.data, in order": job("hand_epoch", dataset),
         "Hugging Face `to_tf_dataset`, shuffled": job("hugging_face_tf_epoch", arrow, **other),
         "Hugging Face numpy reader, in order": job("hugging_face_numpy_epoch", arrow, **other),
         **{f"Grain, shuffled, {n} threads": job("grain_epoch", exported, n) for n in (2, 4)},
     }
     title = "5,000 ten-second clips in batches of 32"
-    ours, hand, hugging, _, *grain = measure.compare(
+    ours, _, hand, hugging, _, *grain = measure.compare(
         title, commands, repeats=repeats, agree="check"
     ).values()
     target("Over hand-written tf.data", hand.seconds / ours.seconds, least=1.3)

@@ -94,10 +94,10 @@ def _epoch(batches: Callable[[], Iterable[Any]]) -> Result:
     return timed(epoch, epoch)
 
 
-def our_epoch(path: str) -> Result:
+def our_epoch(path: str, *columns: str) -> Result:
     from tfx_audio import data
 
-    dataset = data.from_records(path, batch_size=BATCH, shuffle=True)
+    dataset = data.from_records(path, batch_size=BATCH, shuffle=True, columns=columns or None)
     return _epoch(lambda: (batch["audio"] for batch in dataset))
 
 
@@ -111,7 +111,10 @@ def hand_epoch(path: str) -> Result:
         return tf.cast(tf.io.decode_raw(audio, tf.int16), tf.float32) / 32768
 
     records = tf.data.TFRecordDataset(sorted(map(str, Path(path, "Split-train").iterdir())))
-    dataset = records.batch(BATCH).map(parse, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+    options = tf.data.Options()
+    # As in our datasets: with the tuner on, an epoch often waits at its end.
+    options.autotune.enabled = False
+    dataset = records.batch(BATCH).map(parse, 2).prefetch(2).with_options(options)
     return _epoch(lambda: dataset)
 
 

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -37,6 +40,19 @@ def test_batches_hold_the_records_in_order_padded(found):
                 batch["audio"][n], np.pad(row["audio"], (0, padding)), strict=True
             )
             assert (batch["label"][n].decode(), batch["rms"][n]) == (row["label"], row["rms"])
+
+
+def test_records_that_are_not_cached_are_announced_and_read_alike(stored, monkeypatch):
+    def uncached(descriptor, buffers, offset, flags=0):
+        if flags:
+            raise BlockingIOError
+        return preadv(descriptor, buffers, offset)
+
+    found, preadv, announced = stored[None], os.preadv, []
+    monkeypatch.setattr(os, "preadv", uncached)
+    monkeypatch.setattr(os, "posix_fadvise", lambda _, offset, size, how: announced.append(size))
+    assert flat(ids(data.from_records(found.path, batch_size=8))) == list(found.rows)
+    assert sum(announced) == sum(p.stat().st_size for p in Path(found.path).glob("Split-train/*"))
 
 
 @pytest.mark.parametrize("batching", [{"batch_size": 8}, {"batch_seconds": 1.5}])

@@ -32,11 +32,17 @@ def padded(arrays: Sequence[np.ndarray], dtype: Any, pool: feed.Arrays) -> np.nd
     is_text = np.dtype(dtype).kind == "O"
     batch = np.empty(shape, object) if is_text else pool.empty(shape, dtype)
     for number, array in enumerate(arrays):
-        if array.shape != shape[1:]:
-            batch[number] = b"" if is_text else 0
-        place = (number, *map(slice, array.shape))
-        batch[place] = array[()]
+        batch[pad_around(batch, number, array.shape)] = array[()]
     return batch
+
+
+def pad_around(batch: np.ndarray, number: int, shape: tuple[int, ...]) -> Any:
+    """Pads a row of a batch for an array of this shape, and returns the array's index."""
+    if shape == batch.shape[1:]:
+        return number
+    covered = shape[0] if shape[1:] == batch.shape[2:] else 0
+    batch[number, covered:] = b"" if batch.dtype.kind == "O" else 0
+    return (number, *map(slice, shape))
 
 
 def _leaves(row: Any, path: str = "") -> Iterator[tuple[str, Any]]:

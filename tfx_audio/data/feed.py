@@ -162,6 +162,8 @@ def bounded(
     if spare > 0:
         dataset = dataset.prefetch(min(spare, _MOST_PREFETCHED))
     options = tf.data.Options()
+    # The tuner's thread can also miss its call to stop, and hold up an epoch's end by a minute.
+    options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
     policy = tf.data.experimental.AutoShardPolicy

@@ -25,6 +25,9 @@ class Loader:
         """Returns an array for each feature, in order of name."""
         chosen = numbers.tolist()
         places = list(map(self._records.locate, chosen))
+        if not places[0][0].is_cached(places[0][1]):
+            for reader, number in places:
+                reader.announce(number)
         decoded = (rows.decode(r.read(n), self._wanted, scale=False) for r, n in places)
         columns = {}
         if self._clips.has_audio:
@@ -33,28 +36,22 @@ class Loader:
             shape = [len(chosen), time, *feature["largest"][1:]]
             columns[AUDIO] = self._pools[AUDIO].empty(shape, dtype_of(feature))
             found, lengths = [], []
-            for number, row, target in zip(chosen, decoded, columns[AUDIO], strict=True):
-                lengths.append(self._fill(target, row.pop(AUDIO), number, epoch))
+            for position, (number, row) in enumerate(zip(chosen, decoded, strict=True)):
+                clip = self._cropped(row.pop(AUDIO), number, epoch)
+                _put_scaled(columns[AUDIO], position, clip)
+                lengths.append(len(clip))
                 found.append(row)
             columns[LENGTH] = np.array(lengths, np.int64)
         else:
             found = list(decoded)
         return [columns[n] if n in columns else self._column(n, found) for n in self._names]
 
-    def _fill(self, target: np.ndarray, audio: np.ndarray, number: int, epoch: int) -> int:
+    def _cropped(self, audio: np.ndarray, number: int, epoch: int) -> np.ndarray:
         clips = self._clips
-        if clips.crop and (spare := len(audio) - clips.crop) > 0:
-            draw = int(keys(self._seed, epoch, number, 0)[0]) if clips.random_crop else 0
-            audio = audio[draw % (spare + 1) :][: clips.crop]
-        if audio.ndim < target.ndim:
-            audio = audio[:, None]
-        if audio.shape != target.shape:
-            target[len(audio) if audio.shape[1:] == target.shape[1:] else 0 :] = 0
-            target = target[tuple(map(slice, audio.shape))]
-        target[...] = audio
-        if audio.dtype != target.dtype:
-            target *= rows.PCM16_SCALE
-        return len(audio)
+        if not clips.crop or (spare := len(audio) - clips.crop) <= 0:
+            return audio
+        draw = int(keys(self._seed, epoch, number, 0)[0]) if clips.random_crop else 0
+        return audio[draw % (spare + 1) :][: clips.crop]
 
     def _column(self, name: str, found: list[rows.Row]) -> np.ndarray:
         feature, items = self._clips.stored[name], [row[name] for row in found]
@@ -64,6 +61,17 @@ class Loader:
         if feature["kind"] == "scalar":
             return np.array(items, dtype)
         return collate.padded([np.asarray(item, dtype) for item in items], dtype, self._pools[name])
+
+
+def _put_scaled(batch: np.ndarray, position: int, clip: np.ndarray) -> None:
+    if clip.ndim < batch.ndim - 1:
+        clip = clip[:, None]
+    target = batch[collate.pad_around(batch, position, clip.shape)]
+    if clip.dtype == batch.dtype:
+        target[...] = clip
+    else:
+        # One call, since each hands the interpreter's lock to another thread and waits for it.
+        np.multiply(clip, rows.PCM16_SCALE, out=target, dtype=batch.dtype)
 
 
 def _encoded(text: Any) -> Any:

@@ -18,6 +18,7 @@ AUDIO = "audio"
 DTYPE, SHAPE, BITS = "__dtype", "__shape", "__bits"
 COMPANIONS = (DTYPE, SHAPE, BITS)
 PCM16_SCALE = np.float32(1 / 32768)
+_ANY_SIZE = frozenset(range(256))
 
 
 def decode_record(serialized: Any) -> Row:
@@ -43,7 +44,7 @@ def decode_record(serialized: Any) -> Row:
 
 def decode(record: memoryview, wanted: Collection[str] | None = None, *, scale: bool = True) -> Row:
     """Decodes the `wanted` features. Without `scale`, PCM16 audio stays an int16 view."""
-    row, companions = _split(record)
+    row, companions = _split(record, _ANY_SIZE if wanted is None else _key_sizes(*wanted))
     audio = row.get(AUDIO)
     if (
         isinstance(audio, bytes | memoryview)
@@ -65,8 +66,18 @@ def decode(record: memoryview, wanted: Collection[str] | None = None, *, scale: 
     return row
 
 
-def _split(record: memoryview) -> tuple[Row, Row]:
-    """Returns the undecoded features, and apart from them their companions."""
+@functools.lru_cache(maxsize=64)
+def _key_sizes(*wanted: str) -> frozenset[int]:
+    """Returns the lengths of the keys that decoding these features can need."""
+    keys = [name + suffix for name in wanted for suffix in ("", *COMPANIONS)]
+    return frozenset(len(key.encode()) for key in (*keys, "num_samples", "channels"))
+
+
+def _split(record: memoryview, key_sizes: frozenset[int]) -> tuple[Row, Row]:
+    """Returns the undecoded features, and apart from them their companions.
+
+    A short feature is left out unless its key has one of these lengths, which is quick to tell.
+    """
     row: Row = {}
     companions: Row = {}
     end = len(record)
@@ -77,12 +88,13 @@ def _split(record: memoryview) -> tuple[Row, Row]:
         size = record[at + 1]
         if size < 128:
             stop = at + 2 + size
-            name, value, is_companion = _short_entry(record[at:stop].tobytes())
-            (companions if is_companion else row)[name] = value
+            if record[at + 3] in key_sizes:
+                name, value, is_companion = _short_entry(record[at:stop].tobytes())
+                (companions if is_companion else row)[name] = value
         else:
             size, start = wire.read_varint(record, at + 1)
             stop = start + size
-            name, value = _long_entry(record[at:stop])
+            name, value = _entry(record[at:stop])
             if name.endswith(COMPANIONS):
                 companions[name] = bytes(value) if isinstance(value, memoryview) else value
             else:
@@ -94,14 +106,14 @@ def _split(record: memoryview) -> tuple[Row, Row]:
 @functools.lru_cache(maxsize=2048)
 def _short_entry(entry: bytes) -> tuple[str, Any, bool]:
     """Most short features repeat from record to record, so they are parsed once."""
-    name, value = _parse(entry)
+    name, value = _entry(entry)
     return name, value, name.endswith(COMPANIONS)
 
 
-def _long_entry(entry: memoryview) -> tuple[str, Any]:
+def _entry(entry: wire.Buffer) -> tuple[str, Any]:
     key_at = wire.read_varint(entry, 1)[1]
     key_end = key_at + 2 + entry[key_at + 1]
-    known = _blob_layout(entry[:key_end].tobytes(), len(entry))
+    known = _blob_layout(bytes(entry[:key_end]), len(entry))
     if known and entry[: len(known[1])] == known[1]:
         return known[0], entry[len(known[1]) :]
     return _parse(entry)

@@ -61,11 +61,30 @@ class SplitReader:
         entries = self._entries or self._map_index()
         return layout.INDEX_ENTRY.unpack_from(entries, number * layout.INDEX_ENTRY.size)
 
+    def is_cached(self, number: int) -> bool:
+        """Says whether a record starts in the page cache. Where no one can tell, it does."""
+        offset, _, shard, *_ = self.entry(number)
+        if (file := self._file(shard)) is not None and hasattr(os, "RWF_NOWAIT"):
+            try:
+                os.preadv(file.fileno(), (bytearray(1),), offset, os.RWF_NOWAIT)
+            except (OSError, OverflowError):
+                return False
+        return True
+
+    def announce(self, number: int) -> None:
+        """Has the system start to fetch a record, so that a batch's reads from disk overlap."""
+        offset, length, shard, *_ = self.entry(number)
+        if (file := self._file(shard)) is not None:
+            # What is wrong with the entry is for `read` to report.
+            with contextlib.suppress(OSError, OverflowError):
+                size = length + tfrecord.FRAMING
+                os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_WILLNEED)
+
     def read(self, number: int) -> memoryview:
         """Returns a record's checked bytes, in a new buffer."""
         offset, length, shard, crc, _, _ = self.entry(number)
         offset += tfrecord.HEADER.size
-        file = _open_shards.get((self._token, shard)) or self._open(shard)
+        file = self._file(shard)
         # The last feature is the largest array. An aligned end lets it be used where it lies.
         record = np.empty(length + -length % _ALIGNMENT, np.uint8).data[-length % _ALIGNMENT :]
         if file is None:
@@ -108,7 +127,10 @@ class SplitReader:
                 raise tfrecord.damaged(path, "the shard is missing or damaged") from None
             first += count
 
-    def _open(self, shard: int) -> io.FileIO | None:
+    def _file(self, shard: int) -> io.FileIO | None:
+        """Returns the open shard; None if it is remote."""
+        if file := _open_shards.get((self._token, shard)):
+            return file
         if self.is_gzip:
             raise DatasetError(
                 f"{self.dataset.root} has gzip shards, which give no random access. Iterate over "
