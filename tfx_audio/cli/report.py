@@ -33,6 +33,7 @@ def as_text(found: Mapping[str, Any]) -> str:
 
 def _lines(found: Mapping[str, Any]) -> Iterator[str]:
     yield found["path"]
+    width = max([13, *map(len, found["splits"])])
     for name, split in found["splits"].items():
         parts = [
             counted(split["records"], "record"),
@@ -43,9 +44,10 @@ def _lines(found: Mapping[str, Any]) -> Iterator[str]:
             for what, count in (("label", len(split["labels"])), ("speaker", split["speakers"]))
             if count
         ]
-        yield f"  {name:13} {', '.join(filter(None, parts))}"
+        yield f"  {name:{width}} {', '.join(filter(None, parts))}"
     if spread := found["durations"]:
-        yield "  durations     {min:.2f} s to {max:.2f} s, median {median:.2f} s".format(**spread)
+        extent = "{min:.2f} s to {max:.2f} s, median {median:.2f} s".format(**spread)
+        yield f"  {'durations':{width}} {extent}"
     for title, key in (
         ("labels", "labels"),
         ("speakers", "speakers"),
@@ -55,7 +57,7 @@ def _lines(found: Mapping[str, Any]) -> Iterator[str]:
     ):
         if counts := list(found[key].items()):
             listed = ", ".join(f"{value} ({count:,})" for value, count in counts[:12])
-            yield f"  {title:13} {listed}{', ...' * (len(counts) > 12)}"
+            yield f"  {title:{width}} {listed}{', ...' * (len(counts) > 12)}"
     yield from (f"warning: {format_warning(warning)}" for warning in found["warnings"])
 
 
