@@ -5,6 +5,7 @@ from pathlib import Path
 import tfx_audio
 from benchmarks import corpus, measure, peers
 from benchmarks.ingest_speed import job
+from benchmarks.jobs.audio import BATCH, EPOCHS
 from benchmarks.measure import target
 
 
@@ -23,7 +24,7 @@ def main(work: Path, repeats: int) -> None:
         "Hugging Face numpy reader, in order": job("hugging_face_numpy_epoch", arrow, **other),
         **{f"Grain, shuffled, {n} threads": job("grain_epoch", exported, n) for n in (2, 4)},
     }
-    title = "5,000 ten-second clips in batches of 32"
+    title = f"{EPOCHS} epochs of 5,000 ten-second clips, in batches of {BATCH}"
     ours, _, hand, hugging, _, *grain = measure.compare(
         title, commands, repeats=repeats, agree="check"
     ).values()

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.jobs import timed
 
 Result = dict[str, Any]
-BATCH, SAMPLES = 32, 160_000
+BATCH, SAMPLES, EPOCHS = 32, 160_000, 10
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
 
 
@@ -91,7 +91,8 @@ def _epoch(batches: Callable[[], Iterable[Any]]) -> Result:
         assert all(column.dtype == np.float32 for column in columns)
         return [sum(map(len, columns)), int(np.concatenate(columns).sum(dtype=float) * 32768)]
 
-    return timed(epoch, epoch)
+    # One epoch takes half a second, which a neighbour on the machine can double.
+    return timed(lambda: [epoch() for _ in range(EPOCHS)], epoch)
 
 
 def our_epoch(path: str, *columns: str) -> Result:
