@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -95,7 +96,10 @@ def train(
     model.fit(batches, steps_per_epoch=steps, callbacks=[report], shuffle=False, verbose=0)
     if fn_args.eval_files:
         batches = Examples(fn_args.eval_files, transform).batches(**feed, training=False)
-        figures = model.evaluate(batches, steps=fn_args.eval_steps, verbose=0, return_dict=True)
+        with warnings.catch_warnings():
+            # Keras says this at the end of any dataset whose length it was not told.
+            warnings.filterwarnings("ignore", "Your input ran out of data")
+            figures = model.evaluate(batches, steps=fn_args.eval_steps, verbose=0, return_dict=True)
         _logger.info("On crops of the evaluation split: %s", figures)
     serving.export(
         model,
