@@ -153,6 +153,15 @@ def indexed(
     return bounded(dataset, fitting - 1 - 2 * max(threads, 1), count, is_sharded=order.shard[1] > 1)
 
 
+def fixed_buffers() -> tf.data.Options:
+    """Returns options that stop tf.data from growing buffers into whatever memory is free."""
+    options = tf.data.Options()
+    # The tuner's thread can also miss its call to stop, and hold up an epoch's end by a minute.
+    options.autotune.enabled = False
+    options.experimental_optimization.inject_prefetch = False
+    return options
+
+
 def bounded(
     dataset: tf.data.Dataset, spare: int, count: int | None = None, *, is_sharded: bool = False
 ) -> tf.data.Dataset:
@@ -161,10 +170,7 @@ def bounded(
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
     if spare > 0:
         dataset = dataset.prefetch(min(spare, _MOST_PREFETCHED))
-    options = tf.data.Options()
-    # The tuner's thread can also miss its call to stop, and hold up an epoch's end by a minute.
-    options.autotune.enabled = False
-    options.experimental_optimization.inject_prefetch = False
+    options = fixed_buffers()
     options.experimental_optimization.map_parallelization = False
     policy = tf.data.experimental.AutoShardPolicy
     options.experimental_distribute.auto_shard_policy = policy.OFF if is_sharded else policy.DATA

@@ -8,6 +8,7 @@ import tensorflow_transform as tft
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.common.values import KIB
+from tfx_audio.data.feed import fixed_buffers
 from tfx_audio.preprocessing.default import FEATURES, LABEL
 from tfx_audio.records.rows import AUDIO
 
@@ -63,11 +64,7 @@ class Examples:
             clips = clips.shuffle(max(1, min(10_000, memory // 4 // crop_bytes)), seed)
         batches = clips.map(lambda x, y: (x, tf.shape(x)[0], y)).padded_batch(batch_size)
         batches = batches.map(lambda x, lengths, y: (model_inputs(x, lengths), y)).prefetch(2)
-        options = tf.data.Options()
-        # Autotuning would grow the buffers into whatever memory is free.
-        options.autotune.enabled = False
-        options.experimental_optimization.inject_prefetch = False
-        return batches.with_options(options)
+        return batches.with_options(fixed_buffers())
 
     def _read(self, paths: Any) -> tf.data.Dataset:
         return tf.data.TFRecordDataset(paths, self._compression, buffer_size=256 * KIB)
