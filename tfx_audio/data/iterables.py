@@ -118,7 +118,14 @@ def from_source(
         raise OptionError(
             f"source is a {type(source).__name__}, which lacks len or [i]. Use from_generator."
         )
-    order = Order(shuffle, seed, shard, drop_remainder, start_epoch, start_batch)
+    order = Order(
+        shuffle=shuffle,
+        seed=seed,
+        shard=shard,
+        drop_remainder=drop_remainder,
+        start_epoch=start_epoch,
+        start_batch=start_batch,
+    )
     size, budget = len(source), values.parse_memory(memory)
     batches = EvenBatches(size, batch_size, order)
 

@@ -45,7 +45,7 @@ def permuted(positions: np.ndarray, size: int, *seeds: int) -> np.ndarray:
     return result.astype(np.int64)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Order:
     """The options that every indexed helper shares."""
 

@@ -71,7 +71,14 @@ def from_records(
         memory: The budget for the batches in flight.
     """
     values.one_of("reader", reader, ("auto", "tensorflow"))
-    order = Order(shuffle, seed, shard, drop_remainder, start_epoch, start_batch)
+    order = Order(
+        shuffle=shuffle,
+        seed=seed,
+        shard=shard,
+        drop_remainder=drop_remainder,
+        start_epoch=start_epoch,
+        start_batch=start_batch,
+    )
     records, inputs = _open(dataset, split, columns, label)
     clips = Clips(records.features, crop, random_crop, pad_to)
     finisher = Finisher(

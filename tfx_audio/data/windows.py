@@ -54,7 +54,14 @@ def from_rows(
         named_inputs: Yields {"input_0": [batch, window], "input_1": ...}, one for each window.
         shuffle, seed, shard, drop_remainder, start_epoch, start_batch, memory: See `from_records`.
     """
-    order = Order(shuffle, seed, shard, drop_remainder, start_epoch, start_batch)
+    order = Order(
+        shuffle=shuffle,
+        seed=seed,
+        shard=shard,
+        drop_remainder=drop_remainder,
+        start_epoch=start_epoch,
+        start_batch=start_batch,
+    )
     windows = _Windows(Matrix("x", x), window, hop, pad_end)
     rows = len(windows.matrix.array)
     if sample_weight is not None and y is None:
