@@ -56,12 +56,11 @@ class InThisProcess:
 def ingest(tmp_path_factory):
     """Returns a quick `ingest` that chooses its own output folder."""
 
-    def run(source, **options):
+    def run(source, *, read=True, **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
-            return helpers.Ingested(
-                tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options)
-            )
+            summary = tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options)
+        return helpers.Ingested(summary) if read else summary
 
     return run
 

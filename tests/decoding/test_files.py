@@ -187,10 +187,11 @@ def test_channels_are_mixed_kept_or_picked(tmp_path):
 )
 def test_pieces_rejoin_to_their_stretch(sizes, spans, limit):
     whole = np.arange(sum(sizes))[:, None]
-    stretches = [(start, length and start + length) for start, length in spans]
+    stretches = [(start, length and start + length, n) for n, (start, length) in enumerate(spans)]
+    stretches.sort(key=lambda stretch: stretch[0])
     pieces = list(cut(iter(np.split(whole, np.cumsum(sizes))[:-1]), stretches, limit))
-    for which, (start, end) in enumerate(stretches):
-        own = [piece for piece in pieces if piece.stretch == which]
+    for start, end, which in stretches:
+        own = [piece for piece in pieces if piece.tag == which]
         parts = [piece.samples for piece in own if piece.samples is not None]
         assert [n for part in parts for n in part[:, 0]] == whole[start:end, 0].tolist()
         assert [piece.more for piece in own] == [True] * (len(own) - 1) + [False]

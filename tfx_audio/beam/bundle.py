@@ -1,20 +1,18 @@
 """A worker's task: decode one bundle straight into shards, and commit it."""
 
 import contextlib
-import itertools
-import json
 from typing import Any
 
 from tfx_audio.beam import failures, staging
 from tfx_audio.beam.clips import ClipWriter, rejected
 from tfx_audio.beam.journal import Slot
+from tfx_audio.beam.passes import FileClips, by_file
 from tfx_audio.beam.tally import Tally
 from tfx_audio.common import files
 from tfx_audio.common.errors import DecodeError, Error
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.values import MIB
 from tfx_audio.corpora.opener import Opener
-from tfx_audio.corpora.references import Place, Reference
 from tfx_audio.decoding.detect import open_recordings
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.records.shards import ShardWriter
@@ -61,19 +59,18 @@ class _Bundle:
 
     def write(self) -> dict[str, Any]:
         with files.open_read(staging.references_path(self._job.staging, self._number)) as file:
-            clips = (Reference.from_json(json.loads(line)) for line in file)
-            for place, group in itertools.groupby(clips, key=lambda clip: clip.place):
-                self._write_file(place, list(group))
+            for clips in by_file(file):
+                self._write_file(clips)
         self._slot.rest()
         return self._tally.finish(self._writers)
 
-    def _write_file(self, place: Place, clips: list[Reference]) -> None:
-        key = staging.place_key(place)
+    def _write_file(self, clips: FileClips) -> None:
+        key = staging.place_key(clips.first.place)
         self._slot.begin(key)
         try:
             if key in self._job.barred:
                 raise DecodeError(*self._job.barred[key])
-            with self._opener.open(place) as file:
+            with self._opener.open(clips.first.place) as file:
                 recordings = open_recordings(
                     file,
                     block_bytes=self._block_bytes,
@@ -90,19 +87,19 @@ class _Bundle:
             # A decoding library can fail in any way on a damaged file, which must be named.
             reason = f"it crashed the decoder ({error!r}). Convert it to WAV or FLAC, or remove it."
             self._reject_all(clips, "", DecodeError(reason, "crash"))
-        self._slot.beat(len(clips))
+        self._slot.beat(clips.count)
 
-    def _write_or_reject(self, recording: Recording, clips: list[Reference]) -> None:
+    def _write_or_reject(self, recording: Recording, clips: FileClips) -> None:
         try:
-            outcome = self._clips.write(recording, clips)
+            outcome = self._clips.write(recording, clips, self._tally.hold)
         except DecodeError as error:
             self._reject_all(clips, recording.name, error)
             return
         self._slot.rest()
         for writer in self._writers.values():
             writer.keep()
-        self._slot.begin(staging.place_key(clips[0].place))
-        self._tally.add(recording, outcome, len(clips))
+        self._slot.begin(staging.place_key(clips.first.place))
+        self._tally.add(recording, outcome, clips.count)
 
     def _writer(self, split: str) -> ShardWriter:
         if split not in self._writers:
@@ -117,8 +114,10 @@ class _Bundle:
             )
         return self._writers[split]
 
-    def _reject_all(self, clips: list[Reference], stream: str, error: DecodeError) -> None:
+    def _reject_all(self, clips: FileClips, stream: str, error: DecodeError) -> None:
         for writer in self._writers.values():
             writer.undo()
+        self._tally.undo()
         for clip in clips:
-            self._tally.reject(rejected(clip, stream, error))
+            self._tally.hold(rejected(clip, stream, error))
+        self._tally.keep()

@@ -1,18 +1,21 @@
 """Turns one recording into the records of its clips."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from tfx_audio.beam.passes import FileClips
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.values import format_size
-from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora.references import Notes, Reference, Reject
 from tfx_audio.decoding.conform import channel_count, conform
 from tfx_audio.decoding.cutting import Piece, cut
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.records.encoding import clip_record
+from tfx_audio.records.layout import Labels
 from tfx_audio.records.shards import ShardWriter
 
 # Segment times are often rounded up, or taken from another copy of the recording.
@@ -26,15 +29,16 @@ class Outcome:
     Attributes:
         rate, channels: As stored.
         longest: For each split that got records, the samples in the longest.
-        labels: The pairs of split and label among the records.
+        labels: The records' labels, by split.
     """
 
     rate: int
     channels: int
-    rejects: list[Reject] = dataclasses.field(default_factory=list)
-    notes: list[tuple[str, str, str]] = dataclasses.field(default_factory=list)
+    notes: Notes = dataclasses.field(default_factory=Notes)
     longest: dict[str, int] = dataclasses.field(default_factory=dict)
-    labels: set[tuple[str, str | None]] = dataclasses.field(default_factory=set)
+    labels: dict[str, Labels] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(Labels)
+    )
     clipped: int = 0
 
 
@@ -50,30 +54,24 @@ class ClipWriter:
         self._options, self._record_limit = options, options.record_limit
         self._writer_of, self._beat = writer_of, beat
 
-    def write(self, recording: Recording, clips: Sequence[Reference]) -> Outcome:
+    def write(
+        self, recording: Recording, clips: FileClips, reject: Callable[[Reject], None]
+    ) -> Outcome:
         options = self._options
         rate = options.rate or recording.rate
         outcome = Outcome(rate, channel_count(recording, options.channels))
         limit = self._record_limit // ((2 if options.encoding == "pcm16" else 4) * outcome.channels)
         if options.segment_seconds:
             limit = min(limit, max(1, round(options.segment_seconds * rate)))
-        stretches = [
-            (round(clip.start * rate), None if clip.end is None else round(clip.end * rate))
-            for clip in clips
-        ]
-        left_out: set[int] = set()
+        stretches = ((round(clip.start * rate), _end(clip, rate), clip) for clip in clips)
         for piece in cut(self._blocks(recording), stretches, limit):
-            clip, end = clips[piece.stretch], stretches[piece.stretch][1]
-            if piece.stretch in left_out:
-                continue
-            if problem := self._problem(clip, piece, end, limit, outcome):
-                left_out.add(piece.stretch)
-                outcome.rejects.append(rejected(clip, recording.name, problem))
-                if len(left_out) == len(clips):
-                    break
+            if problem := self._problem(piece, limit, outcome):
+                piece.more = False
+                reject(rejected(piece.tag, recording.name, problem))
             else:
-                self._write_piece(recording, clip, piece, outcome)
-        outcome.notes += [(*warning, clips[0].source) for warning in recording.warnings]
+                self._write_piece(recording, piece, outcome)
+        for warning in recording.warnings:
+            outcome.notes.add(*warning, clips.first.source)
         return outcome
 
     def _blocks(self, recording: Recording) -> Iterator[np.ndarray]:
@@ -84,10 +82,8 @@ class ClipWriter:
             self._beat()
             yield block
 
-    def _problem(
-        self, clip: Reference, piece: Piece, end: int | None, limit: int, outcome: Outcome
-    ) -> DecodeError | None:
-        rate = outcome.rate
+    def _problem(self, piece: Piece[Reference], limit: int, outcome: Outcome) -> DecodeError | None:
+        clip, rate = piece.tag, outcome.rate
         if piece.samples is None:
             return DecodeError(
                 f"it starts at {clip.start:g} s, where the recording has no audio. Mend its times.",
@@ -104,7 +100,7 @@ class ClipWriter:
                 f"transcript. Raise {option}.",
                 "too-long",
             )
-        reached = piece.offset + len(piece.samples)
+        reached, end = piece.offset + len(piece.samples), _end(clip, rate)
         if not piece.more and end is not None and end - reached > rate // 100:
             if piece.number == 0 and end - reached > _OVERSHOOT_SECONDS * rate:
                 return DecodeError(
@@ -112,12 +108,11 @@ class ClipWriter:
                     "Mend its times.",
                     "segment",
                 )
-            outcome.notes.append(("short-segment", "Ended early, with their recording", clip.id))
+            outcome.notes.add("short-segment", "Ended early, with their recording", clip.id)
         return None
 
-    def _write_piece(
-        self, recording: Recording, clip: Reference, piece: Piece, outcome: Outcome
-    ) -> None:
+    def _write_piece(self, recording: Recording, piece: Piece[Reference], outcome: Outcome) -> None:
+        clip = piece.tag
         assert piece.samples is not None and clip.split is not None
         name = _with_stream(clip.id, recording.name)
         # Only those that the plan gave every clip, so that all records have the same features.
@@ -136,8 +131,12 @@ class ClipWriter:
         frames = len(piece.samples)
         self._writer_of(clip.split).add(record, frames=frames, seconds=frames / outcome.rate)
         outcome.longest[clip.split] = max(frames, outcome.longest.get(clip.split, 0))
-        outcome.labels.add((clip.split, clip.features.get("label")))
+        outcome.labels[clip.split].add(clip.features.get("label"))
         outcome.clipped += levels.clipped_fraction > 0
+
+
+def _end(clip: Reference, rate: int) -> int | None:
+    return None if clip.end is None else round(clip.end * rate)
 
 
 def _with_stream(name: str, stream: str) -> str:

@@ -23,21 +23,38 @@ class Tally:
         self._changed = collections.Counter[str]()
         self._accepted = 0
         self._notes = Notes()
+        self._held = collections.Counter[str]()
+        self._first_held: Reject | None = None
+        self._kept_bytes = 0
 
-    def reject(self, reject: Reject) -> None:
-        if self._options.strict:
-            raise staging.strict_error(reject)
-        self._rejected[reject.cause] += 1
+    def hold(self, reject: Reject) -> None:
+        """Lists a clip that is rejected if its recording decodes to its end."""
+        self._first_held = self._first_held or reject
+        self._held[reject.cause] += 1
         self._rejects.write(files.json_line(reject._asdict()))
 
+    def undo(self) -> None:
+        """Forgets the rejects that are held."""
+        self._held.clear()
+        self._first_held = None
+        self._rejects.seek(self._kept_bytes)
+        self._rejects.truncate()
+
+    def keep(self) -> None:
+        """Makes the rejects that are held final."""
+        if self._first_held:
+            if self._options.strict:
+                raise staging.strict_error(self._first_held)
+            self._rejected += self._held
+            self._kept_bytes = self._rejects.tell()
+            self.undo()
+
     def add(self, recording: Recording, outcome: Outcome, clips: int) -> None:
-        for reject in outcome.rejects:
-            self.reject(reject)
-        self._accepted += clips - len(outcome.rejects)
-        for split, label in outcome.labels:
-            self._labels[split].add(label)
-        for note in outcome.notes:
-            self._notes.add(*note)
+        self._accepted += clips - self._held.total()
+        self.keep()
+        for split, labels in outcome.labels.items():
+            self._labels[split].merge(labels.to_json())
+        self._notes.merge(outcome.notes.to_json())
         for split, frames in outcome.longest.items():
             form = self._forms.setdefault(split, {"longest": 0, "rates": [], "channels": []})
             form["longest"] = max(form["longest"], frames)

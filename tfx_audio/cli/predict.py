@@ -13,7 +13,7 @@ from tfx_audio.common.model_card import CARD, latest_version
 from tfx_audio.common.options import IngestOptions
 from tfx_audio.common.values import printable
 from tfx_audio.decoding.conform import conform
-from tfx_audio.decoding.cutting import cut
+from tfx_audio.decoding.cutting import pieces
 from tfx_audio.decoding.read import recordings_of
 from tfx_audio.decoding.recording import Recording
 
@@ -37,9 +37,8 @@ class Model:
         """Returns a label and its probability. A long recording's pieces vote by their length."""
         blocks = conform(recording, rate=self._rate, channels=options.channels, encoding="float32")
         votes, frames = 0.0, 0
-        for piece in cut(blocks, [(0, None)], options.record_limit // 2):
-            assert piece.samples is not None
-            waveform = piece.samples.mean(axis=1)[None]
+        for piece in pieces(blocks, options.record_limit // 2):
+            waveform = piece.mean(axis=1)[None]
             outputs = self._loaded.signatures["serving_default"](waveform=waveform)
             votes += outputs["probabilities"].numpy()[0].astype(float) * waveform.size
             frames += waveform.size

@@ -1,24 +1,29 @@
 """Cuts clips out of a recording in one pass over its blocks."""
 
 import collections
+import dataclasses
 import heapq
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 
+Tag = TypeVar("Tag")
 
-class Piece(NamedTuple):
+
+@dataclasses.dataclass
+class Piece(Generic[Tag]):
     """Part of a stretch, or all of it.
 
     Attributes:
-        stretch: The stretch's position in the list given.
+        tag: What the caller gave with the stretch.
         number: Which piece of that stretch this is, from 0.
         samples: [frames, channels]; None if the recording ends before the stretch starts.
-        more: Whether another piece of the stretch follows.
+        more: Whether another piece of the stretch follows. Set it to False to skip the rest.
     """
 
-    stretch: int
+    tag: Tag
     number: int
     offset: int
     samples: np.ndarray | None
@@ -26,19 +31,22 @@ class Piece(NamedTuple):
 
 
 def cut(
-    blocks: Iterator[np.ndarray], stretches: Sequence[tuple[int, int | None]], limit: int
-) -> Iterator[Piece]:
-    """Yields each (start, end) stretch in pieces of at most `limit` frames, in order of offset.
+    blocks: Iterator[np.ndarray], stretches: Iterable[tuple[int, int | None, Tag]], limit: int
+) -> Iterator[Piece[Tag]]:
+    """Yields each (start, end, tag) stretch in pieces of at most `limit` frames, by offset.
 
-    Stretches may overlap, and an end of None means the end of the recording. At most one piece
-    and two blocks are held.
+    Stretches come in order of start, and are taken one at a time. They may overlap, and an end of
+    None means the end of the recording. At most one piece and two blocks are held.
     """
     held: collections.deque[np.ndarray] = collections.deque()
     first = last = 0
-    waiting = sorted((start, which, 0) for which, (start, _) in enumerate(stretches))
+    upcoming = ((start, which, 0, end, tag) for which, (start, end, tag) in enumerate(stretches))
+    waiting = list(itertools.islice(upcoming, 1))
     while waiting:
-        start, which, number = heapq.heappop(waiting)
-        end = stretches[which][1]
+        start, which, number, end, tag = heapq.heappop(waiting)
+        if number == 0 and (following := next(upcoming, None)):
+            assert following[0] >= start
+            heapq.heappush(waiting, following)
         stop = start + limit if end is None else min(start + limit, end)
         while True:
             while held and first + len(held[0]) <= start:
@@ -48,10 +56,15 @@ def cut(
                 break
             held.append(block)
             last += len(block)
-        more = last > stop and stop != end
-        if more:
-            heapq.heappush(waiting, (stop, which, number + 1))
-        yield Piece(which, number, start, _slice(held, start - first, stop - first), more)
+        samples = _slice(held, start - first, stop - first)
+        yield (piece := Piece(tag, number, start, samples, last > stop and stop != end))
+        if piece.more:
+            heapq.heappush(waiting, (stop, which, number + 1, end, tag))
+
+
+def pieces(blocks: Iterator[np.ndarray], limit: int) -> Iterator[np.ndarray]:
+    """Yields a whole recording in pieces of `limit` frames; the last may be shorter."""
+    return (p.samples for p in cut(blocks, [(0, None, None)], limit) if p.samples is not None)
 
 
 def _slice(blocks: Sequence[np.ndarray], start: int, stop: int) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.decoding.conform import conform
-from tfx_audio.decoding.cutting import cut
+from tfx_audio.decoding.cutting import pieces
 from tfx_audio.decoding.recording import Recording, check_limits
 
 _STEP_FRAMES = 32_768
@@ -42,7 +42,7 @@ def _blocks(sides: list[tuple[Recording, float]], joined: Recording) -> Iterator
         check_limits(joined.rate, 1, round(delay * joined.rate))
         blocks = conform(recording, rate=joined.rate, channels="mono", encoding="float32")
         delayed = itertools.chain(silence(round(delay * joined.rate), 1, np.float32), blocks)
-        return (piece.samples for piece in cut(delayed, [(0, None)], _STEP_FRAMES))
+        return pieces(delayed, _STEP_FRAMES)
 
     for pair in itertools.zip_longest(*itertools.starmap(steps, sides), fillvalue=np.zeros((0, 1))):
         block = np.zeros((max(map(len, pair)), 2), np.float32)
