@@ -1,5 +1,6 @@
 """Reads examples in batches bounded in bytes."""
 
+import copy
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
+import tensorflow_transform.beam as tft_beam
 from tfx_bsl.coders import example_coder
 
 from tfx_audio.common import files
@@ -84,6 +86,7 @@ class ReadShards(beam.PTransform):
     def __init__(self, shards: Sequence[str], read: Callable[[str], Iterator[Any]]) -> None:
         super().__init__()
         self.shards, self.read = list(shards), read
+        self.feeds_a_pass = False
 
     def expand(self, pipeline: Any) -> Any:
         batches = (
@@ -91,7 +94,7 @@ class ReadShards(beam.PTransform):
             | "ListShards" >> beam.Create(self.shards).with_output_types(str)
             | READ_STEP >> beam.FlatMap(_call, self.read).with_output_types(pa.RecordBatch)
         )
-        batches.read_by = self
+        batches.lineage = (self,)
         return batches
 
 
@@ -100,15 +103,39 @@ def _call(shard: str, read: Any) -> Any:
 
 
 class StreamingPipeline(beam.Pipeline):
-    """Turns a Flatten of reads into one read of all their shards.
+    """Reads shards again wherever a runner would otherwise hold their batches.
 
-    A local runner holds all that a Flatten joins in memory, and TFX joins splits and spans so.
+    A local runner holds all that a Flatten joins, and TFX joins splits and spans so. It also holds
+    what a step must take while that step waits for a side input, and each pass of Transform's
+    analysis waits for the pass before it. So a Flatten of reads becomes one read of all their
+    shards, and each pass after the first gets a read of its own.
+
+    A collection's `lineage` is the read that it comes from, then the steps applied since.
     """
 
     def apply(self, transform: Any, pvalueish: Any = None, label: str | None = None) -> Any:
-        if isinstance(transform, beam.Flatten) and len(pvalueish or ()) > 1:
-            reads = [getattr(part, "read_by", None) for part in pvalueish]
-            if all(reads):
-                shards = [shard for read in reads if read for shard in read.shards]
-                return super().apply(ReadShards(shards, pvalueish[0].read_by.read), self, label)
-        return super().apply(transform, pvalueish, label)
+        if isinstance(transform, tft_beam.AnalyzeDatasetWithCache):
+            # TF Transform's own copies of a read share its shuffle, so the runner joins them again.
+            with tft_beam.Context(use_deep_copy_optimization=False):
+                return super().apply(transform, pvalueish, label)
+        if isinstance(transform, beam.Flatten) and pvalueish:
+            lineages: list[Any] = [getattr(part, "lineage", ()) for part in pvalueish]
+            if all(len(lineage) == 1 for lineage in lineages):
+                shards = [shard for (read,) in lineages for shard in read.shards]
+                return super().apply(ReadShards(shards, lineages[0][0].read), self, label)
+        lineage = getattr(pvalueish, "lineage", ())
+        # Beam takes the label off and calls this method again.
+        if label or not lineage or not isinstance(transform, beam.ParDo):
+            return super().apply(transform, pvalueish, label)
+        if not transform.side_inputs:
+            result = super().apply(transform, pvalueish)
+            result.lineage = (*lineage, transform)
+            return result
+        read, *steps = lineage
+        if read.feeds_a_pass:
+            read = ReadShards(read.shards, read.read)
+            pvalueish = self | f"ReadAgainFor{transform.label}" >> read
+            for number, step in enumerate(steps):
+                pvalueish |= f"Repeat{number}For{transform.label}" >> copy.copy(step)
+        read.feeds_a_pass = True
+        return super().apply(transform, pvalueish)
