@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import os
 from pathlib import Path
@@ -52,13 +53,19 @@ class InThisProcess:
         pass
 
 
+@contextlib.contextmanager
+def in_this_process():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
+        yield
+
+
 @pytest.fixture(scope="session")
 def ingest(tmp_path_factory):
     """Returns a quick `ingest` that chooses its own output folder."""
 
     def run(source, *, read=True, **options):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
+        with in_this_process():
             summary = tfx_audio.ingest(source, tmp_path_factory.mktemp("out"), **options)
         return helpers.Ingested(summary) if read else summary
 

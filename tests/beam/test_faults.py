@@ -10,7 +10,6 @@ import pytest
 
 import tfx_audio
 from tests.helpers import COMMAND, MANY_BUNDLES, Ingested, command, contents, put, save, tone
-from tfx_audio.records import publish
 from tfx_audio.records.layout import Dataset
 
 FLAGS = ["--shard-bytes", "100KiB", "--splits", "train=2,eval=1"]
@@ -78,23 +77,6 @@ def test_a_write_that_runs_out_of_room_is_explained_and_resumed(tmp_path):
     assert "The disk is full" in command(*arguments, status=1, preexec_fn=limit).stderr
     command(*arguments)
     assert tfx_audio.Records(tmp_path / "out")[0]["num_samples"] == 50_000
-
-
-def test_a_crash_while_publishing_is_finished_too(bundled, clean, tmp_path, monkeypatch):
-    original = publish.publish_split
-
-    def fail_on_eval(root, staging, split, parts):
-        if split == "eval":
-            raise KeyboardInterrupt
-        return original(root, staging, split, parts)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(publish, "publish_split", fail_on_eval)
-        tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
-    with pytest.raises(tfx_audio.DatasetError, match="unfinished"):
-        tfx_audio.Records(tmp_path)
-    tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
-    assert contents(tmp_path) == clean
 
 
 @pytest.mark.parametrize(

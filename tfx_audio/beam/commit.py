@@ -23,38 +23,35 @@ class Output:
         self.root, self._plan, self._options = root, plan, options
         self.staging = files.join(root, layout.STAGING)
         self._state_path = files.join(self.staging, layout.INGEST_STATE)
-        self._publishing = False
 
     def begin(self) -> bool:
         """Readies the staging folder. Returns False if the dataset is already finished."""
+        old = publish.prepare(self.root, self._options.overwrite)
         state = files.read_json(self._state_path) or {}
         is_resumed = state.get("fingerprint") == self._plan.fingerprint
         if not self._options.overwrite:
-            if layout.is_dataset(self.root):
-                self._check_finished(layout.Dataset.open(self.root))
+            if old:
+                self._check_finished(old)
                 if is_resumed or not state:
-                    self._remove_staging()
+                    publish.discard_staging(self.root)
                 return False
-            publish.check_no_strangers(self.root)
             if state and not is_resumed and state["step"] != "refused":
                 raise self._other_inputs("an unfinished dataset", state["options"])
-        self._publishing = is_resumed and state["step"] == "publishing"
-        if not self._publishing:
-            if not state or state["step"] == "publishing":
-                self._remove_staging()
-            self._set_step("writing")
-            files.remove(files.join(self.staging, "scratch"))
-            for number, fingerprint in enumerate(self._plan.bundles):
-                marker = staging.read_marker(self.staging, number, fingerprint)
-                if marker is None or not staging.is_intact(self.staging, marker):
-                    files.remove(staging.marker_path(self.staging, number))
+        publish.check_free(self.root, [layout.REJECTS], old)
+        if not state:
+            publish.discard_staging(self.root)
+        self._set_step("writing")
+        files.remove(files.join(self.staging, "scratch"))
+        for number, fingerprint in enumerate(self._plan.bundles):
+            marker = staging.read_marker(self.staging, number, fingerprint)
+            if marker is None or not staging.is_intact(self.staging, marker):
+                files.remove(staging.marker_path(self.staging, number))
         return True
 
     def resume(self) -> bool:
         """Takes over from another process that called `begin`. Returns False if all is done."""
-        state = files.read_json(self._state_path)
-        self._publishing = bool(state) and state["step"] == "publishing"
-        return state is not None
+        publish.prepare(self.root, overwrite=True)
+        return files.stat(self._state_path) is not None
 
     def refuse(self) -> None:
         """Notes that we turned the corpus down, so that a mended one may take its place."""
@@ -77,15 +74,11 @@ class Output:
         self._judge(markers, rejected)
         described = {split: self._describe(split, parts[split]) for split in parts}
 
-        if not self._publishing:
-            publish.clear(self.root)
-            self._set_step("publishing")
-        with files.create(files.join(self.root, layout.REJECTS), self.staging) as file:
+        with files.create(files.join(self.staging, layout.REJECTS)) as file:
             self._copy_rejects(markers, file)
         order = list(self._options.splits or ["train"])
         splits = {
-            split: publish.publish_split(self.root, self.staging, split, parts[split])
-            | described[split]
+            split: publish.join_parts(self.staging, split, parts[split]) | described[split]
             for split in sorted(
                 parts, key=lambda s: (order.index(s) if s in order else len(order), s)
             )
@@ -101,8 +94,7 @@ class Output:
             warnings=notes.to_json(),
             splits=splits,
         )
-        files.write_json(files.join(self.root, layout.DESCRIPTION), description, self.staging)
-        self._remove_staging()
+        publish.commit(self.root, description, publish.prepare(self.root, overwrite=True))
 
     def _marker(self, number: int) -> dict[str, Any]:
         marker = staging.read_marker(self.staging, number, self._plan.bundles[number])
@@ -178,8 +170,3 @@ class Output:
     def _set_step(self, step: str) -> None:
         state = {"fingerprint": self._plan.fingerprint, "options": self._options.content()}
         files.write_json(self._state_path, state | {"step": step})
-
-    def _remove_staging(self) -> None:
-        # First, since what is left of a staging folder without it is never trusted.
-        files.remove(self._state_path)
-        files.remove(self.staging)

@@ -1,6 +1,7 @@
 """From a corpus to a dataset."""
 
 import contextlib
+import os
 from collections.abc import Mapping, Sequence
 
 from tfx_audio.beam import failures
@@ -92,7 +93,7 @@ def run(
     """Ingests the selections. See `Catalog` for `hold_out`."""
     for selection in selections:
         selection.check_exists()
-        if selection.path == out:
+        if os.path.realpath(selection.path) == os.path.realpath(out):
             raise OptionError(f"{out} is both the corpus and the output. Choose another output.")
     try:
         with (

@@ -168,13 +168,11 @@ def move(source: str, target: str) -> None:
     os.remove(source)
 
 
-def move_folder(source: str, target: str) -> None:
-    """Moves a folder of files, in one step on a local disk. Safe to repeat."""
-    if is_remote(source):
-        for name in children(source):
-            move(join(source, name), join(target, name))
-    elif os.path.isdir(source):
-        os.replace(source, target)
+def flush(path: str) -> None:
+    """Waits until a local file is on the disk."""
+    if not is_remote(path):
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
 
 
 def remove(path: str) -> None:

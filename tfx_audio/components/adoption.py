@@ -111,8 +111,9 @@ def _deal(
                 )
         parts = {split: writers[split].finish() for split in sorted(writers, reverse=True)}
     described = {
-        split: first | publish.publish_split(out, staging, split, [part])
-        for split, part in parts.items()
+        split: first | publish.join_parts(staging, split, [part]) for split, part in parts.items()
     }
+    for name in layout.file_names({"made_by": "write", "splits": described}):
+        files.move(files.join(staging, name), files.join(out, name))
     files.remove(staging)
     return described

@@ -37,9 +37,17 @@ def index_path(root: str, split: str) -> str:
     return files.join(root, INDEX, f"{split}.npy")
 
 
-def is_ours(name: str) -> bool:
-    """Says whether a dataset keeps something of this name at its top level."""
-    return name in (DESCRIPTION, REJECTS, INDEX, STAGING) or name.startswith(SPLIT_PREFIX)
+def file_names(description: dict[str, Any]) -> list[str]:
+    """Lists the files that a description vouches for, relative to the dataset's folder."""
+    names = [REJECTS] if description["made_by"] == "ingest" else []
+    for name, split in description["splits"].items():
+        names += [f"{SPLIT_PREFIX}{name}/{shard['name']}" for shard in split["shards"]]
+        names.append(f"{INDEX}/{name}.npy")
+    return names
+
+
+def staged_names(root: str, description: dict[str, Any]) -> list[str]:
+    return [n for n in file_names(description) if files.stat(files.join(root, STAGING, n))]
 
 
 def is_dataset(root: str) -> bool:
@@ -61,6 +69,7 @@ class Dataset:
 
     root: str
     description: dict[str, Any]
+    staged: frozenset[str] = frozenset()
 
     @classmethod
     def open(cls, path: files.Path) -> "Dataset":
@@ -73,6 +82,8 @@ class Dataset:
                 "dataset again."
             ) from None
         if description is None and STAGING in files.children(root):
+            if moving := files.read_json(files.join(root, STAGING, DESCRIPTION)):
+                return cls(root, moving, frozenset(staged_names(root, moving)))
             raise DatasetError(
                 f"{root} is unfinished. Run the command that was writing it again to finish it."
             )
@@ -101,8 +112,12 @@ class Dataset:
         return self.splits[name]
 
     def shard_paths(self, split: str) -> list[str]:
-        folder = split_folder(self.root, split)
-        return [f"{folder}/{shard['name']}" for shard in self.split(split)["shards"]]
+        return [
+            self.path(f"{SPLIT_PREFIX}{split}/{s['name']}") for s in self.split(split)["shards"]
+        ]
+
+    def path(self, name: str) -> str:
+        return files.join(self.root, *[STAGING] * (name in self.staged), name)
 
     def check_shards(self, split: str) -> None:
         """Raises if a shard is missing or has changed in size."""

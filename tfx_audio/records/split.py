@@ -157,7 +157,7 @@ class SplitReader:
 
     @property
     def _index_path(self) -> str:
-        return layout.index_path(self.dataset.root, self.split)
+        return self.dataset.path(f"{layout.INDEX}/{self.split}.npy")
 
     def _map_index(self) -> memoryview:
         path = self._index_path

@@ -36,6 +36,8 @@ def problems(dataset: layout.Dataset) -> Iterator[str]:
             except DatasetError as error:
                 yield str(error)
             first, done = first + shard["records"], done + shard["bytes"]
+        if dataset.staged:
+            continue
         folder = layout.split_folder(dataset.root, name)
         for stray in sorted(set(files.children(folder)) - set(map(os.path.basename, reader.paths))):
             yield f"{folder}/{stray}: not part of the dataset, but TFX would read it. Remove it."

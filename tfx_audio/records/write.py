@@ -1,8 +1,7 @@
 """Stores any stream of rows as a split."""
 
-import contextlib
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tfx_audio.common import files, values
@@ -53,53 +52,38 @@ def write(
     record_limit = min(values.parse_size("max_record_bytes", max_record_bytes), values.GIB)
     shard_limit = values.parse_size("shard_bytes", shard_bytes)
     with locked(root):
-        description = _admit(root, split, overwrite)
-        with _staging(root) as staging:
+        old = _admit(root, split, overwrite)
+        staging = files.join(root, layout.STAGING)
+        publish.discard_staging(root)
+        try:
             with ShardWriter(
                 staging, split, 0, shard_bytes=shard_limit, compression=compression
             ) as writer:
                 described = _write_rows(rows, writer, RowEncoder(float16=float16), record_limit)
                 part = writer.finish()
-            # A split is listed only while it is whole, so a crash here harms no other.
-            path = files.join(root, layout.DESCRIPTION)
-            if description["splits"].pop(split, None):
-                files.write_json(path, description, staging)
-            files.remove(layout.split_folder(root, split))
-            description["splits"][split] = (
-                publish.publish_split(root, staging, split, [part]) | described
+            splits = old.splits if old else {}
+            splits[split] = publish.join_parts(staging, split, [part]) | described
+            publish.commit(root, layout.new_description(made_by="write", splits=splits), old)
+        finally:
+            publish.discard_staging(root)
+        return Summary.of(layout.Dataset.open(root))
+
+
+def _admit(root: str, split: str, overwrite: bool) -> layout.Dataset | None:
+    """Returns the dataset to add the split to."""
+    old = publish.prepare(root, overwrite)
+    if old is None:
+        if not overwrite and files.stat(files.join(root, layout.STAGING, layout.INGEST_STATE)):
+            raise DatasetError(
+                f"{root} holds an unfinished ingest. Finish it, or choose another folder."
             )
-            files.write_json(path, description, staging)
-    return Summary.of(layout.Dataset(root, description))
-
-
-def _admit(root: str, split: str, overwrite: bool) -> dict[str, Any]:
-    """Returns the description to add the split to."""
-    if not layout.is_dataset(root):
-        if not overwrite:
-            publish.check_no_strangers(root)
-            if files.stat(files.join(root, layout.STAGING, layout.INGEST_STATE)):
-                raise DatasetError(
-                    f"{root} holds an unfinished ingest. Finish it, or choose another folder."
-                )
-        return layout.new_description(made_by="write", splits={})
-    description = layout.Dataset.open(root).description
-    if description["made_by"] != "write":
+    elif old.description["made_by"] != "write":
         raise DatasetError(f"{root} was made by ingest, and never changes. Choose another folder.")
-    if split in description["splits"] and not overwrite:
+    elif split in old.splits and not overwrite:
         raise DatasetError(
             f"{root} already has a split {split!r}. Choose another name, or pass overwrite=True."
         )
-    return description
-
-
-@contextlib.contextmanager
-def _staging(root: str) -> Iterator[str]:
-    staging = files.join(root, layout.STAGING)
-    files.remove(staging)
-    try:
-        yield staging
-    finally:
-        files.remove(staging)
+    return old
 
 
 def _write_rows(
