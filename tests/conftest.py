@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, settings
 
 import tfx_audio
 from tests import helpers
-from tfx_audio.beam import engine, runners, staging
+from tfx_audio.ingestion import beam_flags, beam_process, staging
 
 settings.register_profile(
     "seeded",
@@ -46,8 +46,8 @@ class InThisProcess:
 
     def run(self, plan, folder):
         job = dataclasses.asdict(staging.Job(folder, self.options.to_json()))
-        flags = runners.with_defaults([], workers=1)
-        engine.run_pipeline({"beam_args": flags, "bundles": plan.stage(folder), "job": job})
+        flags = beam_flags.with_defaults([], workers=1)
+        beam_process.run_pipeline({"beam_args": flags, "bundles": plan.stage(folder), "job": job})
 
     def close(self):
         pass
@@ -56,7 +56,7 @@ class InThisProcess:
 @contextlib.contextmanager
 def in_this_process():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tfx_audio.beam.ingest.Supervisor", InThisProcess)
+        patch.setattr("tfx_audio.ingestion.ingest.Supervisor", InThisProcess)
         yield
 
 

@@ -11,7 +11,7 @@ import tfx_audio
 from tests.helpers import ROOT
 from tfx_audio import data
 from tfx_audio.cli import flags, main
-from tfx_audio.common.options import IngestOptions
+from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout, verify
 
 PACKAGES = ["", ".data", ".features", ".beam", ".preprocessing", ".training", ".components"]

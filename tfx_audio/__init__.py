@@ -18,10 +18,10 @@ from tfx_audio.common.errors import (
 from tfx_audio.common.version import __version__
 
 if TYPE_CHECKING:
-    from tfx_audio.beam.ingest import ingest
     from tfx_audio.decoding.read import read_audio
+    from tfx_audio.ingestion.ingest import ingest
+    from tfx_audio.records.decoder import decode_record
     from tfx_audio.records.reader import Records
-    from tfx_audio.records.rows import decode_record
     from tfx_audio.records.summary import Summary
     from tfx_audio.records.write import write
 
@@ -45,8 +45,8 @@ __all__ = [
 _HOMES = {
     "Records": "records.reader",
     "Summary": "records.summary",
-    "decode_record": "records.rows",
-    "ingest": "beam.ingest",
+    "decode_record": "records.decoder",
+    "ingest": "ingestion.ingest",
     "read_audio": "decoding.read",
     "write": "records.write",
 }

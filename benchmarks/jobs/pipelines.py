@@ -15,11 +15,11 @@ from tfx.components.example_gen import base_example_gen_executor, component
 from tfx.dsl.components.base import executor_spec
 
 from tfx_audio import components, features
-from tfx_audio.components import stock
+from tfx_audio.components.plumbing import private_api
 
 STOCK_BEAM_ARGS = [
     # Beam's runner with every stage shared, and without the timer that makes it drop records.
-    "--runner=tfx_audio.components.stock.LocalRunner",
+    "--runner=tfx_audio.components.plumbing.private_api.LocalRunner",
     "--direct_num_workers=2",
     # With processes it takes half as long again.
     "--direct_running_mode=multi_threading",
@@ -89,7 +89,7 @@ def run(kind: str, corpus: str, out: str) -> dict[str, Any]:
         "bench", out, store, [example_gen, statistics, schema, last], beam_pipeline_args=beam_args
     )
     steps = []
-    for _, step in stock.single_steps(pipeline, stock.new_run_id()):
+    for _, step in private_api.single_steps(pipeline, private_api.new_run_id()):
         start = time.perf_counter()
         tfx.orchestration.LocalDagRunner().run_with_ir(step)
         steps.append(time.perf_counter() - start)

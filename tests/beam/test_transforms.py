@@ -2,11 +2,12 @@ import apache_beam as beam
 from apache_beam.testing.util import assert_that, equal_to
 
 from tests.helpers import contents
-from tfx_audio.beam import IngestAudio, ReadRecords, runners
+from tfx_audio.beam import IngestAudio, ReadRecords
+from tfx_audio.ingestion import beam_flags
 
 
 def pipeline():
-    return beam.Pipeline(argv=[f"--runner={runners.LOCAL_RUNNER}"])
+    return beam.Pipeline(argv=[f"--runner={beam_flags.LOCAL_RUNNER}"])
 
 
 def test_ingest_and_read_are_steps_of_a_users_pipeline(sounds, ingest, tmp_path):
@@ -26,11 +27,11 @@ def test_ingest_and_read_are_steps_of_a_users_pipeline(sounds, ingest, tmp_path)
 
 
 def test_a_runner_that_the_user_names_is_kept():
-    assert runners.with_defaults([], workers=1) == [
-        f"--runner={runners.LOCAL_RUNNER}",
+    assert beam_flags.with_defaults([], workers=1) == [
+        f"--runner={beam_flags.LOCAL_RUNNER}",
         "--direct_num_workers=1",
     ]
-    assert runners.with_defaults(["--runner", "FlinkRunner"], workers=4) == [
+    assert beam_flags.with_defaults(["--runner", "FlinkRunner"], workers=4) == [
         "--runner",
         "FlinkRunner",
     ]

@@ -13,12 +13,12 @@ import pytest
 
 import tfx_audio
 from tests.helpers import MANY_BUNDLES, ROOT, contents, put
-from tfx_audio.beam import supervisor
+from tfx_audio.ingestion import supervisor
 
 # Loaded by each worker. While a file named "stall" exists, the first to see it stops mid-bundle.
 PRELOAD = """
 import os, time
-from tfx_audio.records.shards import ShardWriter
+from tfx_audio.records.shard_writer import ShardWriter
 def stalling(self, *arguments, add=ShardWriter.add, **options):
     add(self, *arguments, **options)
     try:
@@ -66,7 +66,7 @@ def test_the_shards_equal_a_local_runs(bundled, clean, cluster, tmp_path):
 
 
 def test_every_bundle_may_run_twice_at_once(bundled, clean, cluster, tmp_path, monkeypatch):
-    send = supervisor.Engine.send
+    send = supervisor.BeamProcess.send
 
     def doubled(engine, request):
         send(
@@ -74,7 +74,7 @@ def test_every_bundle_may_run_twice_at_once(bundled, clean, cluster, tmp_path, m
             request | {"bundles": [b for bundle in request["bundles"] for b in (bundle, bundle)]},
         )
 
-    monkeypatch.setattr(supervisor.Engine, "send", doubled)
+    monkeypatch.setattr(supervisor.BeamProcess, "send", doubled)
     tfx_audio.ingest(bundled, tmp_path, beam_args=cluster[1], **MANY_BUNDLES)
     assert contents(tmp_path) == clean
 

@@ -17,8 +17,9 @@ import tfx_audio
 from tests.components.test_transform import outputs_of
 from tests.helpers import tone
 from tfx_audio import preprocessing
-from tfx_audio.beam.runners import LOCAL_RUNNER
-from tfx_audio.components import AudioExampleGen, AudioStatisticsGen, AudioTransform, reading
+from tfx_audio.components import AudioExampleGen, AudioStatisticsGen, AudioTransform
+from tfx_audio.components.plumbing import reading
+from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 
 CLIPS, SAMPLES, MEMORY = 160, 32_000, 2 << 20
 AUDIO_BYTES = CLIPS * SAMPLES * 2

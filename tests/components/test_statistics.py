@@ -10,9 +10,10 @@ from tfx import v1 as tfx
 
 import tfx_audio
 from tests.helpers import save, tone
-from tfx_audio.beam.runners import LOCAL_RUNNER
-from tfx_audio.components import AudioExampleGen, AudioSchemaGen, AudioStatisticsGen, reading
-from tfx_audio.components.statistics import Slimmer, read_statistics
+from tfx_audio.components import AudioExampleGen, AudioSchemaGen, AudioStatisticsGen
+from tfx_audio.components.plumbing import reading
+from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter, read_statistics
+from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 
 
 def described(channel, split="train"):
@@ -52,7 +53,7 @@ def test_a_slim_batch_does_not_keep_the_audio_alive(tmp_path):
     tfx_audio.write([{"audio": tone(500_000), "label": "a"}] * 4, tmp_path)
     (shard,) = reading.shards_in(str(tmp_path / "Split-train"))
     (whole,) = reading.read_batches(shard, None, reading.Budget(1 << 30))
-    slim = Slimmer.for_shards([shard])(whole)
+    slim = BulkyFeatureFilter.for_shards([shard])(whole)
     assert slim.column("audio").to_pylist() == [[1_000_000]] * 4
 
     def addresses(batch: pa.RecordBatch):
@@ -71,10 +72,10 @@ def test_another_writers_bytes_are_described_by_their_lengths(tmp_path):
                 example.features.feature["blob"].bytes_list.value.extend(values)
             writer.write(example.SerializeToString())
     shard, budget = str(tmp_path / "shard"), reading.Budget(1 << 30)
-    slimmer = Slimmer.for_shards([shard])
-    (slim,) = slimmer.read(shard, schema=None, budget=budget)
+    bulky_filter = BulkyFeatureFilter.for_shards([shard])
+    (slim,) = bulky_filter.read(shard, schema=None, budget=budget)
     (whole,) = reading.read_batches(shard, None, budget)
-    assert slim.to_pydict() == slimmer(whole).to_pydict()
+    assert slim.to_pydict() == bulky_filter(whole).to_pydict()
     assert slim.column("blob").to_pylist() == [[300, 0], [], None, [70_000]]
 
 

@@ -14,9 +14,10 @@ from tfx import v1 as tfx
 import tfx_audio
 from tests.helpers import tone
 from tfx_audio import preprocessing
-from tfx_audio.beam.runners import LOCAL_RUNNER
-from tfx_audio.components import AudioTransform, growth, reading
-from tfx_audio.components.statistics import read_statistics
+from tfx_audio.components import AudioTransform
+from tfx_audio.components.plumbing import growth, reading
+from tfx_audio.components.plumbing.statistics import read_statistics
+from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 
 
 def preprocessing_fn(inputs):

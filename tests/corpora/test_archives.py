@@ -7,7 +7,7 @@ import pytest
 
 import tfx_audio
 from tests.helpers import encoded, pcm, put, tone
-from tfx_audio.corpora import archives
+from tfx_audio.storage import archives
 
 LONG = tone(2_000_000)
 MEMBERS = {

@@ -8,7 +8,7 @@ import pytest
 
 import tfx_audio
 from tests.helpers import encoded, pcm, put, save, tone
-from tfx_audio.beam import bundle
+from tfx_audio.ingestion import worker
 
 CLEAN = (
     "path,label,text,start,end,gain\nclips/a.wav,007,déjà "
@@ -233,9 +233,9 @@ def test_kaldi_segments_decode_each_recording_once_and_run_no_command(root, inge
     put(folder / "segments", "u1 r1 0.05 -1\nu2 r1 0 0.075\nu3 r2 0 1\n")
     put(folder / "text", "u1 ONE TWO\nu2 THREE\n")
     put(folder / "utt2spk", "u1 ann\nu2 bo\n")
-    opened, original = [], bundle.open_recordings
+    opened, original = [], worker.open_recordings
     monkeypatch.setattr(
-        bundle, "open_recordings", lambda file, **o: opened.append(1) or original(file, **o)
+        worker, "open_recordings", lambda file, **o: opened.append(1) or original(file, **o)
     )
     found = ingest(root)
     assert {i: (r["split"], r["text"], r["speaker"]) for i, r in found.rows.items()} == {

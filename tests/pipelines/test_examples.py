@@ -15,8 +15,8 @@ import tfx_audio
 from tests.captures import make_calls
 from tests.helpers import ROOT
 from tfx_audio.cli.predict import Model
-from tfx_audio.common.options import IngestOptions
 from tfx_audio.decoding.read import recordings_of
+from tfx_audio.ingestion.options import IngestOptions
 
 
 def run_script(monkeypatch, name, *arguments):

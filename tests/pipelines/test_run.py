@@ -15,7 +15,7 @@ import tfx_audio
 from tests.captures import A, B, g711, pcap, stream
 from tests.helpers import command, put, save, tone
 from tfx_audio.cli import run as cli
-from tfx_audio.common.options import IngestOptions
+from tfx_audio.ingestion.options import IngestOptions
 
 OPTIONS = IngestOptions(name_pattern="{speaker}_{}", splits={"train": 2, "eval": 1}, workers=1)
 FLAGS = [

@@ -14,7 +14,7 @@ import tfx_audio
 from tests.helpers import command, put
 from tfx_audio import Records, data, write
 from tfx_audio.records import layout, verify
-from tfx_audio.records.split import MAX_OPEN_SHARDS
+from tfx_audio.records.split_reader import MAX_OPEN_SHARDS
 
 
 def rows(count, start=0):

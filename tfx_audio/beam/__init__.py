@@ -1,8 +1,4 @@
-"""Ingest and reading as steps of your own Beam pipeline.
-
-Inside, references become bundles and bundles become shards. Only bundle numbers ever cross a
-stage boundary.
-"""
+"""Ingest and reading as steps of your own Beam pipeline."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -7,18 +7,18 @@ from typing import Any
 
 import apache_beam as beam
 
-from tfx_audio.beam.commit import Output
-from tfx_audio.beam.engine import write_bundles
-from tfx_audio.beam.plan import Plan, planned
-from tfx_audio.beam.staging import Job
-from tfx_audio.common import files
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.common.options import IngestOptions
 from tfx_audio.corpora.selection import Selection
-from tfx_audio.records import layout, rows, tfrecord
-from tfx_audio.records.joined import JoinedSplit
-from tfx_audio.records.lock import locked
+from tfx_audio.ingestion.beam_process import write_bundles
+from tfx_audio.ingestion.commit import Output
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.plan import Plan, planned
+from tfx_audio.ingestion.staging import Job
+from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records.joined_splits import JoinedSplit
 from tfx_audio.records.summary import Summary
+from tfx_audio.storage import files
+from tfx_audio.storage.locks import locked
 
 
 class IngestAudio(beam.PTransform):
@@ -100,4 +100,4 @@ class ReadRecords(beam.PTransform):
 
 
 def _read(shard: Any, columns: Any) -> Iterator[Any]:
-    return (rows.decode(record, columns) for record in tfrecord.read_counted(*shard))
+    return (decoder.decode(record, columns) for record in tfrecord.read_counted(*shard))

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 
 from tfx_audio.cli import predict, run
-from tfx_audio.common.options import IngestOptions
+from tfx_audio.ingestion.options import IngestOptions
 
 SOUNDS = ("beep", "chirp", "hiss", "siren")
 _RATE = 16_000

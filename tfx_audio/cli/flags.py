@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from tfx_audio.common.options import LAYOUTS, IngestOptions
+from tfx_audio.corpora.options import LAYOUTS
+from tfx_audio.ingestion.options import IngestOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 import click
 
 from tfx_audio.cli.flags import ingest_flags, json_flag, verbose_flag
+from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import Error, OptionError
-from tfx_audio.common.options import IngestOptions
-from tfx_audio.common.values import printable
 from tfx_audio.common.version import __version__
+from tfx_audio.ingestion.options import IngestOptions
 
 FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
 
@@ -118,7 +118,8 @@ def predict(
 @click.option("--csv", metavar="FILE", help="Also write each record's features as a table.")
 def inspect(dataset: str, as_json: bool, html: str | None, csv: str | None) -> None:
     """Describe a dataset or an Examples artifact, and warn of what would spoil training."""
-    from tfx_audio.cli import report, survey, terminal
+    from tfx_audio.cli import terminal
+    from tfx_audio.inspection import report, survey
 
     with terminal.session(verbose=False), survey.Survey(survey.Source(dataset)) as surveyed:
         found = surveyed.to_json()
@@ -158,9 +159,9 @@ def verify(dataset: str) -> None:
 def export(dataset: str, out: str, form: str, overwrite: bool) -> None:
     """Copy a dataset into files that Grain's ArrayRecordDataSource reads, and print their paths."""
     from tfx_audio.cli import terminal
-    from tfx_audio.common import files
     from tfx_audio.records.export import export_array_record
     from tfx_audio.records.layout import Dataset
+    from tfx_audio.storage import files
 
     with terminal.session(verbose=False):
         written = export_array_record(

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.cli import terminal
-from tfx_audio.common import files, progress
+from tfx_audio.common import progress
+from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import DecodeError, Error
-from tfx_audio.common.model_card import CARD, latest_version
-from tfx_audio.common.options import IngestOptions
-from tfx_audio.common.values import printable
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.cutting import pieces
 from tfx_audio.decoding.read import recordings_of
 from tfx_audio.decoding.recording import Recording
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.storage import files
+from tfx_audio.tasks.model_card import CARD, latest_version
 
 
 class Model:

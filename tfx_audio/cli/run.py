@@ -1,5 +1,6 @@
 """`tfx-audio run`."""
 
+import ctypes
 import dataclasses
 import importlib.util
 import json
@@ -10,8 +11,9 @@ from typing import Any
 
 import click
 
-from tfx_audio.cli import report, survey, terminal
-from tfx_audio.common import files, progress
+from tfx_audio.cli import terminal
+from tfx_audio.common import progress
+from tfx_audio.common.checks import MIB, printable
 from tfx_audio.common.errors import (
     DatasetError,
     Error,
@@ -19,14 +21,15 @@ from tfx_audio.common.errors import (
     OptionError,
     install_hint,
 )
-from tfx_audio.common.heap import share_one_heap
-from tfx_audio.common.options import IngestOptions
-from tfx_audio.common.values import MIB, printable
 from tfx_audio.corpora.selection import Selection
-from tfx_audio.records.lock import locked
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.inspection import report, survey
 from tfx_audio.records.summary import Summary
+from tfx_audio.storage import files
+from tfx_audio.storage.locks import locked
 
 LOG, REPORT = "run.log", "report.html"
+_M_ARENA_MAX = -8
 
 
 def require_tfx() -> None:
@@ -52,14 +55,16 @@ def run(
     source, out = files.absolute(source), files.absolute(out)
     Selection.of(source).check_exists()
     _check_out(out, options.overwrite)
-    share_one_heap()
+    # Before threads start, so that none keeps freed blocks of its own.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
     log = os.path.join(out, LOG)
     steps: list[dict[str, Any]] = []
     with locked(out), terminal.session(verbose=verbose, log=log) as screen:
         progress.report("Loading TFX", 0)
-        from tfx_audio.components import running
+        from tfx_audio.components.default_pipeline import runner
 
-        def on_step(step: running.Step) -> None:
+        def on_step(step: runner.Step) -> None:
             mebibytes = round(step.peak_bytes / MIB)
             steps.append(
                 {
@@ -73,7 +78,7 @@ def run(
             screen.say(f"{step.name:17}{figures:>19}")
 
         try:
-            result = running.run(
+            result = runner.run(
                 source, out, options, epochs=epochs, min_accuracy=min_accuracy, on_step=on_step
             )
         except Error as error:
@@ -82,7 +87,7 @@ def run(
             raise
         outcome = {
             "anomalies": result.anomalies,
-            "evaluation": dataclasses.asdict(result.verdict),
+            "evaluation": dataclasses.asdict(result.evaluation),
             "steps": steps,
             "model": result.model,
             "report": os.path.join(out, REPORT),
@@ -95,23 +100,23 @@ def run(
     else:
         lines = [*_outcome(result, min_accuracy), f"The report is {outcome['report']}"]
         click.echo("\n".join([str(summary), *map(printable, lines)]))
-    return result.verdict.blessed
+    return result.evaluation.blessed
 
 
 def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
-    verdict = result.verdict
+    evaluation = result.evaluation
     yield from (f"  anomaly: {anomaly[:200]}" for anomaly in result.anomalies)
-    rival = verdict.baseline_accuracy
-    against = "" if rival is None else f"; the last blessed model has {rival:.1%}"
-    yield f"Accuracy {verdict.accuracy:.1%} on {verdict.records:,} evaluation records{against}"
-    for column, found in verdict.slices.items():
+    baseline = evaluation.baseline_accuracy
+    against = "" if baseline is None else f"; the last blessed model has {baseline:.1%}"
+    yield f"Accuracy {evaluation.accuracy:.1%} on {evaluation.records:,} evaluation records{against}"
+    for column, found in evaluation.slices.items():
         weakest = sorted(found, key=lambda name: found[name]["accuracy"])[:3]
         yield f"  weakest by {column}: " + ", ".join(
             f"{name} {found[name]['accuracy']:.1%}" for name in weakest
         )
-    if verdict.blessed:
+    if evaluation.blessed:
         yield f"Pushed the model to {result.model}"
-    elif verdict.accuracy < min_accuracy:
+    elif evaluation.accuracy < min_accuracy:
         yield f"Not blessed, so not pushed: it is below --min-accuracy {min_accuracy:.1%}."
     else:
         yield "Not blessed, so not pushed: it is more than a point below the last blessed model."

@@ -13,7 +13,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from tfx_audio.common import progress
-from tfx_audio.common.values import printable
+from tfx_audio.common.checks import printable
 
 _PLAIN_LINE_SECONDS = 15
 

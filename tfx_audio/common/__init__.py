@@ -1,1 +1,1 @@
-"""What every layer needs: errors, sizes, options and file access."""
+"""What every layer needs: errors, argument checks and progress."""

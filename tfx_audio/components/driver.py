@@ -10,10 +10,10 @@ from typing import Any
 from tfx.components.example_gen import driver, utils
 from tfx.proto import example_gen_pb2
 
-from tfx_audio.beam.plan import planned
-from tfx_audio.common import files
 from tfx_audio.common.version import __version__
-from tfx_audio.components.request import Request, parsed
+from tfx_audio.components.plumbing.request import Request, parsed
+from tfx_audio.ingestion.plan import planned
+from tfx_audio.storage import files
 
 
 class Driver(driver.FileBasedDriver):

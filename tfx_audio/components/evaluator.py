@@ -10,9 +10,9 @@ from tfx import v1 as tfx
 from tfx.components.evaluator import executor
 from tfx.dsl.components.base import executor_spec
 
-from tfx_audio.common import values
-from tfx_audio.components import bounded, reading, stock
-from tfx_audio.components.statistics import Slimmer
+from tfx_audio.common import checks
+from tfx_audio.components.plumbing import bounded, private_api, reading
+from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter
 from tfx_audio.records import tfrecord
 
 ACCURACY = "sparse_categorical_accuracy"
@@ -31,18 +31,18 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
     ) -> None:
         budget = reading.Budget(self.memory, _GROWTH)
 
-        def reader(pattern: str, schema: Any, raw_column: str) -> stock.ExampleTFXIO:
+        def reader(pattern: str, schema: Any, raw_column: str) -> private_api.ExampleTFXIO:
             shards = reading.shards_in(pattern)
             # With a schema, TFMA makes a tensor of every feature that it lists.
-            bulky = Slimmer.for_shards(shards).opaque if schema is None else frozenset()
+            bulky = BulkyFeatureFilter.for_shards(shards).opaque if schema is None else frozenset()
             read = functools.partial(
                 _read, schema=schema, budget=budget, bulky=bulky, raw_column=raw_column
             )
-            return stock.ExampleTFXIO(
+            return private_api.ExampleTFXIO(
                 lambda _: reading.ReadShards(shards, read), schema, raw_column
             )
 
-        stock.run_evaluator(self, reader, input_dict, output_dict, exec_properties)
+        private_api.run_evaluator(self, reader, input_dict, output_dict, exec_properties)
 
 
 def _read(
@@ -75,7 +75,7 @@ class AudioEvaluator(tfx.components.Evaluator):
         baseline_model: Any = None,
         *,
         eval_config: Any = None,
-        memory: int | str = values.DEFAULT_MEMORY,
+        memory: int | str = checks.DEFAULT_MEMORY,
         workers: int | None = None,
         **stock_arguments: Any,
     ) -> None:

@@ -10,20 +10,20 @@ from tfx.dsl.components.base import executor_spec
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils
 
-from tfx_audio.beam import ingest
-from tfx_audio.common import files
 from tfx_audio.common.errors import OptionError
-from tfx_audio.common.options import IngestOptions
-from tfx_audio.components import request, stock
-from tfx_audio.components.adoption import adopt
 from tfx_audio.components.driver import Driver
+from tfx_audio.components.plumbing import private_api, request
+from tfx_audio.components.plumbing.dataset_input import link_or_copy
+from tfx_audio.ingestion import ingest
+from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.summary import Summary
+from tfx_audio.storage import files
 
 _logger = logging.getLogger("tfx_audio")
 
 
-class Executor(stock.BeamExecutor):
+class Executor(private_api.BeamExecutor):
     """Ingests into the Examples artifact, which is then a dataset like any other."""
 
     def Do(  # noqa: N802
@@ -36,7 +36,7 @@ class Executor(stock.BeamExecutor):
         asked = request.Request.of(exec_properties, self.beam_args)
         out = files.absolute(examples.uri)
         if dataset := asked.dataset():
-            adopt(dataset, out, asked.options, asked.hold_out)
+            link_or_copy(dataset, out, asked.options, asked.hold_out)
         else:
             ingest.run(asked.selections, out, asked.options, asked.hold_out)
         summary = Summary.of(Dataset.open(out))

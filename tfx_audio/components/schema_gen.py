@@ -11,7 +11,7 @@ from tfx.dsl.components.base import executor_spec
 from tfx.types import artifact_utils
 from tfx.utils import io_utils
 
-from tfx_audio.components.statistics import read_statistics
+from tfx_audio.components.plumbing.statistics import read_statistics
 
 # From the least and the most that were seen, the range that a new span may have.
 _RANGES: dict[str, Callable[[float, float], tuple[float, float]]] = {

@@ -9,8 +9,8 @@ from tfx.components.statistics_gen import executor
 from tfx.dsl.components.base import executor_spec
 from tfx.types import artifact_utils
 
-from tfx_audio.common import values
-from tfx_audio.components import bounded, reading, statistics, stock
+from tfx_audio.common import checks
+from tfx_audio.components.plumbing import bounded, private_api, reading, statistics
 
 
 class Executor(bounded.BoundedExecutor, executor.Executor):
@@ -22,20 +22,22 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
         output_dict: dict[str, Any],
         exec_properties: dict[str, Any],
     ) -> None:
-        slimmers = {}
+        filters = {}
 
-        def reader(split: str) -> stock.ExampleTFXIO:
+        def reader(split: str) -> private_api.ExampleTFXIO:
             shards = reading.shards_in(artifact_utils.get_split_uri(input_dict["examples"], split))
-            slimmer = slimmers[split] = statistics.Slimmer.for_shards(shards)
-            read = functools.partial(slimmer.read, schema=None, budget=reading.Budget(self.memory))
-            return stock.ExampleTFXIO(lambda _: reading.ReadShards(shards, read), None)
+            bulky_filter = filters[split] = statistics.BulkyFeatureFilter.for_shards(shards)
+            read = functools.partial(
+                bulky_filter.read, schema=None, budget=reading.Budget(self.memory)
+            )
+            return private_api.ExampleTFXIO(lambda _: reading.ReadShards(shards, read), None)
 
         given = exec_properties.get("stats_options_json")
         options = tfdv.StatsOptions.from_json(given) if given else tfdv.StatsOptions()
         properties = exec_properties | {"stats_options_json": statistics.bound(options).to_json()}
-        stock.run_statistics_gen(self, reader, input_dict, output_dict, properties)
-        for split, slimmer in slimmers.items():
-            slimmer.restore(artifact_utils.get_split_uri(output_dict["statistics"], split))
+        private_api.run_statistics_gen(self, reader, input_dict, output_dict, properties)
+        for split, bulky_filter in filters.items():
+            bulky_filter.restore(artifact_utils.get_split_uri(output_dict["statistics"], split))
 
 
 class AudioStatisticsGen(tfx.components.StatisticsGen):
@@ -58,7 +60,7 @@ class AudioStatisticsGen(tfx.components.StatisticsGen):
         stats_options: Any = None,
         exclude_splits: list[str] | None = None,
         *,
-        memory: int | str = values.DEFAULT_MEMORY,
+        memory: int | str = checks.DEFAULT_MEMORY,
         workers: int | None = None,
     ) -> None:
         super().__init__(examples, schema, stats_options, exclude_splits)

@@ -9,11 +9,11 @@ from tfx.components.transform import executor, labels
 from tfx.dsl.components.base import executor_spec
 from tfx.utils import io_utils
 
-from tfx_audio.common import progress, values
+from tfx_audio.common import checks, progress
 from tfx_audio.common.errors import OptionError
-from tfx_audio.common.heap import release_free_memory
-from tfx_audio.components import bounded, growth, reading, stock
-from tfx_audio.components.materialize import analysis_shards, materialize
+from tfx_audio.components.plumbing import bounded, growth, private_api, reading
+from tfx_audio.components.plumbing.heap import release_free_memory
+from tfx_audio.components.plumbing.materialize import analysis_shards, materialize
 
 
 class Executor(bounded.BoundedExecutor, executor.Executor):
@@ -27,7 +27,7 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
     ) -> None:
         suffix = ".tfrecord.gz" if exec_properties.get("compression") else ".tfrecord"
         process = functools.partial(self._process, suffix)
-        stock.run_transform(self, process, input_dict, output_dict, exec_properties)
+        private_api.run_transform(self, process, input_dict, output_dict, exec_properties)
 
     def _process(self, suffix: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
         schema = io_utils.SchemaReader().read(inputs[labels.SCHEMA_PATH_LABEL])
@@ -35,15 +35,15 @@ class Executor(bounded.BoundedExecutor, executor.Executor):
             inputs[labels.PREPROCESSING_FN], schema, analysis_shards(inputs), self.memory
         )
 
-        def reader(pattern: str, schema: Any) -> stock.ExampleTFXIO:
+        def reader(pattern: str, schema: Any) -> private_api.ExampleTFXIO:
             def source(projected: Any) -> reading.ReadShards:
                 read = functools.partial(reading.read_batches, schema=projected, budget=budget)
                 return reading.ReadShards(reading.shards_in(pattern), read)
 
-            return stock.ExampleTFXIO(source, schema)
+            return private_api.ExampleTFXIO(source, schema)
 
         progress.report("Analysing", 0)
-        stock.analyze(
+        private_api.analyze(
             {
                 **inputs,
                 labels.DISABLE_STATISTICS_LABEL: True,
@@ -86,7 +86,7 @@ class AudioTransform(tfx.components.Transform):
         disable_statistics: bool = False,
         stats_options_updater_fn: str | None = None,
         *,
-        memory: int | str = values.DEFAULT_MEMORY,
+        memory: int | str = checks.DEFAULT_MEMORY,
         workers: int | None = None,
         compression: str | None = None,
     ) -> None:
@@ -96,7 +96,7 @@ class AudioTransform(tfx.components.Transform):
                 "running the preprocessing_fn as a tf.function, and Keras 3 cannot serve a TF1 "
                 "graph. Leave the argument out."
             )
-        values.one_of("compression", compression, (None, "gzip"))
+        checks.one_of("compression", compression, (None, "gzip"))
         super().__init__(
             examples=examples,
             schema=schema,
@@ -112,4 +112,4 @@ class AudioTransform(tfx.components.Transform):
         )
         bounded.add_budget(self, memory, workers)
         if compression:
-            stock.add_parameters(self, compression=compression)
+            private_api.add_parameters(self, compression=compression)

@@ -9,15 +9,15 @@ import unicodedata
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from tfx_audio.common import files, scratch
+from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import MIB
-from tfx_audio.corpora import archives, names, texts
+from tfx_audio.corpora import names, texts
 from tfx_audio.corpora.opener import Opener
-from tfx_audio.corpora.references import Place
 from tfx_audio.corpora.selection import Selection, is_clutter
-from tfx_audio.corpora.views import Window
 from tfx_audio.decoding import headers
+from tfx_audio.storage import archives, files, scratch
+from tfx_audio.storage.locations import FileLocation
+from tfx_audio.storage.seekable import Window
 
 AUDIO, TEXT, OTHER = "audio", "text", "other"
 KALDI_FILES = frozenset(["wav.scp", "text", "segments", "utt2spk", "utt2lang", "spk2gender"])
@@ -32,7 +32,7 @@ class File(NamedTuple):
     """`name` is relative to the corpus. `copy` is where the inventory keeps a copy, or -1."""
 
     name: str
-    place: Place
+    place: FileLocation
     copy: int = -1
 
 
@@ -65,16 +65,18 @@ class Inventory:
         self.is_complete = not selection.pattern and (one is None or archives.is_archive(one.name))
         if one is None:
             for entry in selection.entries():
-                place = Place(files.join(self.root, entry.name), entry.size, entry.stamp)
+                place = FileLocation(files.join(self.root, entry.name), entry.size, entry.stamp)
                 if archives.is_archive(entry.name):
                     self._archives.add(_as_text(entry.name))
                     self._add_archive(place, entry.name + "/")
                 else:
                     self._add(entry.name, place)
         elif archives.is_archive(one.name):
-            self._add_archive(Place(one.name, one.size, one.stamp), "")
+            self._add_archive(FileLocation(one.name, one.size, one.stamp), "")
         else:
-            self.single = self._add(names.base(one.name), Place(one.name, one.size, one.stamp))
+            self.single = self._add(
+                names.base(one.name), FileLocation(one.name, one.size, one.stamp)
+            )
 
     def close(self) -> None:
         self._db.close()
@@ -107,7 +109,7 @@ class Inventory:
         if (found := self.find(name)) or self.is_complete:
             return found
         entry = files.stat(files.join(self.root, name))
-        return entry and File(name, Place(entry.name, entry.size, entry.stamp))
+        return entry and File(name, FileLocation(entry.name, entry.size, entry.stamp))
 
     def mark_listed(self, name: str) -> None:
         self._db.execute("INSERT INTO listed VALUES (?)", [name])
@@ -157,14 +159,14 @@ class Inventory:
     def _select(self, where: str, value: str) -> Iterator[File]:
         for (blob,) in self._db.execute(f"SELECT file FROM files WHERE {where}", [value]):
             name, place, copy = marshal.loads(blob)
-            yield File(name, Place(*place), copy)
+            yield File(name, FileLocation(*place), copy)
 
     def _index(self, column: str) -> None:
         if column not in self._indexed:
             self._indexed.add(column)
             self._db.execute(f"CREATE INDEX by_{column} ON files ({column})")
 
-    def _add_archive(self, archive: Place, prefix: str) -> None:
+    def _add_archive(self, archive: FileLocation, prefix: str) -> None:
         for member in archives.members(archive):
             if any(map(is_clutter, member.name.split("/"))):
                 continue
@@ -176,7 +178,7 @@ class Inventory:
             elif kind_of(member.name) == AUDIO:
                 self._add(prefix + member.name, member.place._replace(size=-1))
 
-    def _add(self, name: str, place: Place, content: IO[bytes] | None = None) -> File:
+    def _add(self, name: str, place: FileLocation, content: IO[bytes] | None = None) -> File:
         kind = kind_of(name) or self._sniff(place, content)
         copy = -1
         if kind == TEXT and content is not None:
@@ -195,7 +197,7 @@ class Inventory:
             (file.name, key, stem, names.base(key), kind, blob),
         )
 
-    def _sniff(self, place: Place, content: IO[bytes] | None) -> str:
+    def _sniff(self, place: FileLocation, content: IO[bytes] | None) -> str:
         if content is not None:
             head = content.read(min(place.size, headers.HEAD_BYTES))
         else:

@@ -1,9 +1,11 @@
-"""Features from file names, by a pattern such as "{label}_{speaker}_{take}"."""
+"""The parts of a file's name, and features from them by a pattern such as "{label}_{take}"."""
 
 import re
 
 from tfx_audio.common.errors import OptionError
 
+# A folder of one of these names says where the audio is, not what it is.
+AUDIO_FOLDERS = ("clips", "wavs", "audio", "wav", "flac", "mp3", "recordings", "data", "audios")
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)?\}")
 
 

@@ -8,14 +8,13 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any, cast
 
-from tfx_audio.common import files
+from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import KIB, MIB
-from tfx_audio.corpora import archives
-from tfx_audio.corpora.references import FILE, PARQUET, STREAM, TAR, Place
-from tfx_audio.corpora.views import ReadAt, Rewindable, Window
 from tfx_audio.decoding.headers import read_at
 from tfx_audio.decoding.read import open_file
+from tfx_audio.storage import archives, files
+from tfx_audio.storage.locations import FILE, PARQUET, STREAM, TAR, FileLocation
+from tfx_audio.storage.seekable import ReadAt, Rewindable, Window
 
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
@@ -37,7 +36,7 @@ class Opener:
         self._stack.close()
 
     @contextlib.contextmanager
-    def open(self, place: Place) -> Iterator[IO[bytes]]:
+    def open(self, place: FileLocation) -> Iterator[IO[bytes]]:
         if place.kind == FILE:
             with open_file(place.path) as file:
                 yield file
@@ -55,7 +54,7 @@ class Opener:
                 f"its archive is damaged here ({error}). Download {place.path} again."
             ) from None
 
-    def _open_container(self, place: Place) -> Any:
+    def _open_container(self, place: FileLocation) -> Any:
         if place.kind == STREAM:
 
             def open_stream() -> tuple[IO[bytes], IO[bytes]]:
@@ -65,12 +64,12 @@ class Opener:
             return self._stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at
         file = self._stack.enter_context(files.open_read(place.path, 64 * KIB))
         if place.kind == PARQUET:
-            from tfx_audio.corpora.parquet import AudioColumn
+            from tfx_audio.corpora.parquet_audio import AudioColumn
 
             return AudioColumn(file)
         return functools.partial(read_at, file)
 
-    def _open_member(self, place: Place, stack: contextlib.ExitStack) -> IO[bytes]:
+    def _open_member(self, place: FileLocation, stack: contextlib.ExitStack) -> IO[bytes]:
         if place.kind == PARQUET:
             return io.BytesIO(self._container.read(place))
         read, start = self._container, place.offset
@@ -85,7 +84,7 @@ class Opener:
         return io.BufferedReader(Window(read, start, place.size), 256 * KIB)
 
 
-def _open_zip_member(read: ReadAt, place: Place) -> tuple[IO[bytes], None]:
+def _open_zip_member(read: ReadAt, place: FileLocation) -> tuple[IO[bytes], None]:
     info = zipfile.ZipInfo("member")
     info.compress_type, info.compress_size, info.CRC, info.flag_bits = place.detail
     info.file_size = place.size

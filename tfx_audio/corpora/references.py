@@ -2,27 +2,7 @@
 
 from typing import Any, NamedTuple
 
-# How to get at a file's bytes.
-FILE, TAR, ZIP, STREAM, PARQUET = "file", "tar", "zip", "stream", "parquet"
-
-
-class Place(NamedTuple):
-    """Where a file's bytes are.
-
-    Attributes:
-        path: The file itself, or the archive or table that holds it.
-        stamp: When `path` last changed.
-        kind: FILE, or what `path` is. STREAM is a compressed tar, which cannot seek.
-        offset: Where in an archive the member starts, or its row in a table.
-        detail: What else that kind needs to open it.
-    """
-
-    path: str
-    size: int
-    stamp: int
-    kind: str = FILE
-    offset: int = 0
-    detail: Any = None
+from tfx_audio.storage.locations import FileLocation
 
 
 class Reference(NamedTuple):
@@ -30,7 +10,7 @@ class Reference(NamedTuple):
 
     id: str
     source: str
-    place: Place
+    place: FileLocation
     features: dict[str, Any]
     split: str | None = None
     start: float = 0.0
@@ -38,7 +18,7 @@ class Reference(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> "Reference":
-        return cls(fields[0], fields[1], Place(*fields[2]), *fields[3:])
+        return cls(fields[0], fields[1], FileLocation(*fields[2]), *fields[3:])
 
 
 class Reject(NamedTuple):
@@ -49,7 +29,7 @@ class Reject(NamedTuple):
     reason: str
 
 
-class Notes:
+class Warnings:
     """Counts warnings by kind, and keeps the first few names of each."""
 
     _NAMES_KEPT = 5

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from tfx_audio.common import files
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.records import layout
+from tfx_audio.storage import files
 
 _MAGIC = re.compile(r"[*?[]")
 

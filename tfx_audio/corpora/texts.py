@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 from typing import IO, Any, cast
 
+from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.common.values import MIB
 
 MAX_LINE_CHARACTERS = MIB
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.data import feed
-from tfx_audio.records.values import as_array
+from tfx_audio.records.row_encoder import as_array
 
 _NARROWED = {"float64": np.float32, "complex128": np.complex64}
 
@@ -67,14 +67,14 @@ def _skeleton(row: Any) -> Any:
 
 
 @dataclasses.dataclass
-class Row:
+class CopiedRow:
     """A row's own copy of its arrays, since a generator may fill the same buffer again."""
 
     number: int
     arrays: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, number: int, row: Any) -> "Row":
+    def of(cls, number: int, row: Any) -> "CopiedRow":
         return cls(number, {key: _copy(number, key, value) for key, value in _leaves(row)})
 
     @property
@@ -118,7 +118,9 @@ class Signature:
         variable: Keys whose every axis may vary, whatever the sample shows; True for all keys.
     """
 
-    def __init__(self, example: Any, rows: Sequence[Row], variable: Collection[str] | bool) -> None:
+    def __init__(
+        self, example: Any, rows: Sequence[CopiedRow], variable: Collection[str] | bool
+    ) -> None:
         self._skeleton = _skeleton(example)
         first = rows[0].arrays
         named = (
@@ -159,7 +161,7 @@ class Signature:
         ]
         return tf.nest.pack_sequence_as(self._skeleton, flat)
 
-    def check(self, row: Row) -> Row:
+    def check(self, row: CopiedRow) -> CopiedRow:
         if row.arrays.keys() != self._dtypes.keys():
             odd = ", ".join(sorted(map(repr, row.arrays.keys() ^ self._dtypes.keys())))
             raise CorpusError(
@@ -184,7 +186,7 @@ class Signature:
                 )
         return row
 
-    def padded_bytes(self, rows: Sequence[Row]) -> int:
+    def padded_bytes(self, rows: Sequence[CopiedRow]) -> int:
         """Returns the bytes that one row takes when padded to the largest of these."""
         arrays = sum(
             dtype.itemsize
@@ -193,7 +195,7 @@ class Signature:
         )
         return max(arrays, *(row.nbytes for row in rows))
 
-    def collate(self, rows: Sequence[Row]) -> list[np.ndarray]:
+    def collate(self, rows: Sequence[CopiedRow]) -> list[np.ndarray]:
         return [
             padded([row.arrays[key] for row in rows], dtype, self._pools[key])
             for key, dtype in self._dtypes.items()

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfx_audio.common.checks import format_size
 from tfx_audio.common.errors import OptionError
-from tfx_audio.common.values import format_size
 from tfx_audio.data.order import Order
 
 # TensorFlow takes over an array without a copy only at this alignment.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common import values
+from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.data import feed
-from tfx_audio.data.collate import Row, Signature
+from tfx_audio.data.collate import CopiedRow, Signature
 from tfx_audio.data.order import EvenBatches, Order, permuted
 
 _GENERATOR_SAMPLE, _SOURCE_SAMPLE = 256, 32
@@ -25,7 +25,7 @@ def from_generator(
     batch_size: int = 32,
     variable: Collection[str] | bool = (),
     drop_remainder: bool = False,
-    memory: int | str = values.DEFAULT_MEMORY,
+    memory: int | str = checks.DEFAULT_MEMORY,
 ) -> tf.data.Dataset:
     """Batches the rows of a generator, with no signature to write.
 
@@ -40,8 +40,8 @@ def from_generator(
         drop_remainder: Drops a last, smaller batch.
         memory: The budget for the rows sampled and the batches in flight.
     """
-    values.whole_number("batch_size", batch_size)
-    budget = values.parse_memory(memory)
+    checks.whole_number("batch_size", batch_size)
+    budget = checks.parse_memory(memory)
     if not callable(make_rows) and not isinstance(make_rows, Iterable):
         raise OptionError(f"make_rows is a {type(make_rows).__name__}; give a generator function.")
 
@@ -55,7 +55,7 @@ def from_generator(
     # The first epoch goes on from the sample, so a generator that can run only once loses nothing.
     unused = [(collections.deque(sample), numbered)]
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[CopiedRow]:
         nonlocal latest
         if unused:
             held, rest = unused.pop()
@@ -71,7 +71,7 @@ def from_generator(
                     "from_generator(make_rows())."
                 )
             rest = enumerate(itertools.chain(head, latest))
-        yield from (signature.check(Row.of(number, row)) for number, row in rest)
+        yield from (signature.check(CopiedRow.of(number, row)) for number, row in rest)
 
     def batches() -> Iterator[tuple[np.ndarray, ...]]:
         epoch = rows()
@@ -100,7 +100,7 @@ def from_source(
     drop_remainder: bool = False,
     start_epoch: int = 0,
     start_batch: int = 0,
-    memory: int | str = values.DEFAULT_MEMORY,
+    memory: int | str = checks.DEFAULT_MEMORY,
 ) -> tf.data.Dataset:
     """Batches anything with `len` and `[i]`, such as a Grain source or a PyTorch dataset.
 
@@ -126,7 +126,7 @@ def from_source(
         start_epoch=start_epoch,
         start_batch=start_batch,
     )
-    size, budget = len(source), values.parse_memory(memory)
+    size, budget = len(source), checks.parse_memory(memory)
     batches = EvenBatches(size, batch_size, order)
 
     def fetch(numbers: np.ndarray) -> Iterator[tuple[int, Any]]:
@@ -134,7 +134,7 @@ def from_source(
             yield number, decode(source[number]) if decode else source[number]
 
     def load(numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
-        rows = (signature.check(Row.of(*pair)) for pair in fetch(numbers))
+        rows = (signature.check(CopiedRow.of(*pair)) for pair in fetch(numbers))
         return signature.collate(_within(rows, signature, budget))
 
     spread = np.sort(permuted(np.arange(min(size, _SOURCE_SAMPLE)), size))
@@ -147,12 +147,12 @@ def from_source(
 
 def _infer(
     numbered: Iterator[tuple[int, Any]], variable: Collection[str] | bool, budget: int
-) -> tuple[Signature, list[Row]]:
-    sample: list[Row] = []
+) -> tuple[Signature, list[CopiedRow]]:
+    sample: list[CopiedRow] = []
     example, held = None, 0
     for number, row in numbered:
         example = row if not sample else example
-        sample.append(Row.of(number, row))
+        sample.append(CopiedRow.of(number, row))
         held += sample[-1].nbytes
         if held > budget // 4:
             break
@@ -162,20 +162,22 @@ def _infer(
 
 
 def _room(row_bytes: int, count: int, budget: int, whose: str) -> int:
-    what = f"{count:,} rows of {values.format_size(row_bytes)}, as {whose}"
+    what = f"{count:,} rows of {checks.format_size(row_bytes)}, as {whose}"
     return feed.batches_that_fit(count * row_bytes, budget, what, "Lower batch_size")
 
 
-def _fitting(signature: Signature, sample: Sequence[Row], batch_size: int, budget: int) -> int:
+def _fitting(
+    signature: Signature, sample: Sequence[CopiedRow], batch_size: int, budget: int
+) -> int:
     return max(
         2,
         _room(signature.padded_bytes(sample), batch_size, budget, "the rows sampled") // _HEADROOM,
     )
 
 
-def _within(rows: Iterator[Row], signature: Signature, budget: int) -> list[Row]:
+def _within(rows: Iterator[CopiedRow], signature: Signature, budget: int) -> list[CopiedRow]:
     """Gathers a batch, and stops before rows or their padding pass the budget."""
-    batch: list[Row] = []
+    batch: list[CopiedRow] = []
     held = 0
     for row in rows:
         batch.append(row)

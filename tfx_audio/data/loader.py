@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.data import collate, feed
+from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
 from tfx_audio.data.order import keys
-from tfx_audio.data.view import LENGTH, Clips, dtype_of
-from tfx_audio.records import rows
-from tfx_audio.records.joined import JoinedSplit
-from tfx_audio.records.rows import AUDIO
+from tfx_audio.records import decoder
+from tfx_audio.records.decoder import AUDIO
+from tfx_audio.records.joined_splits import JoinedSplit
 
 
 class Loader:
     """Scales each clip straight into the padded batch, while its record is still in the cache."""
 
-    def __init__(self, records: JoinedSplit, clips: Clips, seed: int) -> None:
+    def __init__(self, records: JoinedSplit, clips: ReadSpec, seed: int) -> None:
         self._records, self._clips, self._seed = records, clips, seed
         self._wanted = tuple(clips.stored)
         self._names = sorted(clips.specs(None))
@@ -28,7 +28,7 @@ class Loader:
         if not places[0][0].is_cached(places[0][1]):
             for reader, number in places:
                 reader.announce(number)
-        decoded = (rows.decode(r.read(n), self._wanted, scale=False) for r, n in places)
+        decoded = (decoder.decode(r.read(n), self._wanted, scale=False) for r, n in places)
         columns = {}
         if self._clips.has_audio:
             feature = self._clips.stored[AUDIO]
@@ -53,7 +53,7 @@ class Loader:
         draw = int(keys(self._seed, epoch, number, 0)[0]) if clips.random_crop else 0
         return audio[draw % (spare + 1) :][: clips.crop]
 
-    def _column(self, name: str, found: list[rows.Row]) -> np.ndarray:
+    def _column(self, name: str, found: list[decoder.Row]) -> np.ndarray:
         feature, items = self._clips.stored[name], [row[name] for row in found]
         dtype = dtype_of(feature)
         if dtype.kind == "O":
@@ -71,7 +71,7 @@ def _put_scaled(batch: np.ndarray, position: int, clip: np.ndarray) -> None:
         target[...] = clip
     else:
         # One call, since each hands the interpreter's lock to another thread and waits for it.
-        np.multiply(clip, rows.PCM16_SCALE, out=target, dtype=batch.dtype)
+        np.multiply(clip, decoder.PCM16_SCALE, out=target, dtype=batch.dtype)
 
 
 def _encoded(text: Any) -> Any:

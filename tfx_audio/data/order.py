@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tfx_audio.common.checks import whole_number
 from tfx_audio.common.errors import OptionError
-from tfx_audio.common.values import whole_number
 
 _BLOCK = 4096
 _ROUNDS = 6

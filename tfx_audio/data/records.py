@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common import files, values
+from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import feed
+from tfx_audio.data.batching import BatchTransform, ReadSpec
 from tfx_audio.data.loader import Loader
 from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
 from tfx_audio.data.streaming import Stream
-from tfx_audio.data.view import Clips, Finisher
-from tfx_audio.records.joined import JoinedSplit
-from tfx_audio.records.rows import AUDIO
+from tfx_audio.records.decoder import AUDIO
+from tfx_audio.records.joined_splits import JoinedSplit
+from tfx_audio.storage import files
 
 
 def from_records(
@@ -39,7 +40,7 @@ def from_records(
     start_epoch: int = 0,
     start_batch: int = 0,
     reader: str = "auto",
-    memory: int | str = values.DEFAULT_MEMORY,
+    memory: int | str = checks.DEFAULT_MEMORY,
 ) -> tf.data.Dataset:
     """Yields dicts of features, with `audio` padded to [batch, time] beside `num_samples`.
 
@@ -70,7 +71,7 @@ def from_records(
             and remote shards, it is shuffled within a buffer instead of globally.
         memory: The budget for the batches in flight.
     """
-    values.one_of("reader", reader, ("auto", "tensorflow"))
+    checks.one_of("reader", reader, ("auto", "tensorflow"))
     order = Order(
         shuffle=shuffle,
         seed=seed,
@@ -80,8 +81,8 @@ def from_records(
         start_batch=start_batch,
     )
     records, inputs = _open(dataset, split, columns, label)
-    clips = Clips(records.features, crop, random_crop, pad_to)
-    finisher = Finisher(
+    clips = ReadSpec(records.features, crop, random_crop, pad_to)
+    transform = BatchTransform(
         records,
         clips,
         inputs=inputs,
@@ -91,22 +92,22 @@ def from_records(
         feature_options=feature_options,
         augment=augment,
     )
-    batching: int | Buckets = values.whole_number("batch_size", batch_size)
+    batching: int | Buckets = checks.whole_number("batch_size", batch_size)
     if batch_seconds is not None:
-        batching = _buckets(records, clips, values.positive_number("batch_seconds", batch_seconds))
-    budget = values.parse_memory(memory)
+        batching = _buckets(records, clips, checks.positive_number("batch_seconds", batch_seconds))
+    budget = checks.parse_memory(memory)
     if reader == "tensorflow" or any(r.is_gzip or r.is_remote for r in records.readers):
-        return _streamed(records, clips, finisher, order, batching, budget, reader == "tensorflow")
+        return _streamed(records, clips, transform, order, batching, budget, reader == "tensorflow")
 
     def finish(batch: dict[str, tf.Tensor], epoch: tf.Tensor, number: tf.Tensor) -> Any:
-        return finisher(batch, _batch_seed(_epoch_seed(order, epoch), number, order))
+        return transform(batch, _batch_seed(_epoch_seed(order, epoch), number, order))
 
     batches = (
         BucketedBatches(batching, order)
         if isinstance(batching, Buckets)
         else EvenBatches(records.count, batching, order)
     )
-    fitting = _fitting(records, clips, finisher, batching, budget)
+    fitting = _fitting(records, clips, transform, batching, budget)
     specs = clips.specs(batches.static_size)
     return feed.indexed(
         Loader(records, clips, seed), specs, batches, order, fitting=fitting, finish=finish
@@ -128,7 +129,7 @@ def _open(
     return JoinedSplit(dataset, split, [*inputs, label]), inputs
 
 
-def _buckets(records: JoinedSplit, clips: Clips, batch_seconds: float) -> Buckets:
+def _buckets(records: JoinedSplit, clips: ReadSpec, batch_seconds: float) -> Buckets:
     clips.require_audio("batch_seconds")
     rates = records.sample_rates
     if len(rates) != 1 or clips.pad_to:
@@ -141,7 +142,11 @@ def _buckets(records: JoinedSplit, clips: Clips, batch_seconds: float) -> Bucket
 
 
 def _fitting(
-    records: JoinedSplit, clips: Clips, finisher: Finisher, batching: int | Buckets, budget: int
+    records: JoinedSplit,
+    clips: ReadSpec,
+    transform: BatchTransform,
+    batching: int | Buckets,
+    budget: int,
 ) -> int:
     if isinstance(batching, Buckets):
         lengths = [round(edge * records.sample_rates[0]) for edge in batching.edges]
@@ -150,10 +155,10 @@ def _fitting(
             for n, length in zip(batching.sizes, lengths, strict=True)
         )
         return feed.batches_that_fit(
-            size * finisher.growth, budget, "when full", "Lower batch_seconds"
+            size * transform.growth, budget, "when full", "Lower batch_seconds"
         )
-    count, row_bytes = min(batching, records.count), clips.row_bytes() * finisher.growth
-    what = f"{count:,} records, each padded to the longest at {values.format_size(row_bytes)}"
+    count, row_bytes = min(batching, records.count), clips.row_bytes() * transform.growth
+    what = f"{count:,} records, each padded to the longest at {checks.format_size(row_bytes)}"
     fix = "Lower batch_size, set crop or batch_seconds" if clips.has_audio else "Lower batch_size"
     return feed.batches_that_fit(count * row_bytes, budget, what, fix)
 
@@ -169,8 +174,8 @@ def _batch_seed(epoch_seed: Any, number: tf.Tensor, order: Order) -> tf.Tensor:
 
 def _streamed(
     records: JoinedSplit,
-    clips: Clips,
-    finisher: Finisher,
+    clips: ReadSpec,
+    transform: BatchTransform,
     order: Order,
     batching: int | Buckets,
     budget: int,
@@ -180,7 +185,7 @@ def _streamed(
     is_bucketed = isinstance(batching, Buckets)
     # Each bucket holds its own unfinished batch.
     shares = len(batching.edges) // 2 + 1 if isinstance(batching, Buckets) else 1
-    fitting = _fitting(records, clips, finisher, batching, budget // shares) * 3 // 4
+    fitting = _fitting(records, clips, transform, batching, budget // shares) * 3 // 4
     rate = records.sample_rates[0] if is_bucketed else None
     count = None if isinstance(batching, Buckets) else order.batches(records.count, batching)
     if count is not None:
@@ -190,7 +195,7 @@ def _streamed(
         seed = _epoch_seed(order, epoch)
         numbered = stream.batches(seed, batching, rate).enumerate().skip(start)
         return numbered.map(
-            feed.plain(lambda n, batch: finisher(batch, _batch_seed(seed, n, order)))
+            feed.plain(lambda n, batch: transform(batch, _batch_seed(seed, n, order)))
         )
 
     if not only_ops:
@@ -202,7 +207,7 @@ def _streamed(
     else:
 
         def finish(batch: dict[str, tf.Tensor]) -> Any:
-            return finisher(batch, tf.random.uniform([2], 0, tf.int64.max, tf.int64, order.seed))
+            return transform(batch, tf.random.uniform([2], 0, tf.int64.max, tf.int64, order.seed))
 
         batches = stream.batches(order.seed, batching, rate).map(feed.plain(finish))
     # The service gives a worker only part of an epoch.

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common import files
+from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.common.values import KIB
 from tfx_audio.data import collate, feed
+from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
 from tfx_audio.data.order import Buckets, Order
-from tfx_audio.data.view import LENGTH, Clips, dtype_of
 from tfx_audio.features import pcm
 from tfx_audio.records import tfrecord
-from tfx_audio.records.rows import AUDIO, BITS, SHAPE
-from tfx_audio.records.split import SplitReader
+from tfx_audio.records.decoder import AUDIO, BITS, SHAPE
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.storage import files
 
 _OPEN_SHARDS = 4
 _MOST_SHUFFLED = 100_000
@@ -27,7 +27,7 @@ class Stream:
     def __init__(
         self,
         readers: list[SplitReader],
-        clips: Clips,
+        clips: ReadSpec,
         order: Order,
         buffer_bytes: int,
         *,

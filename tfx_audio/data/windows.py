@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common import values
+from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import collate, feed
 from tfx_audio.data.matrix import Matrix
 from tfx_audio.data.order import EvenBatches, Order
 
 # Rows are fetched and cast this much at a time, which stays in the processor's cache.
-_STEP_BYTES = 512 * values.KIB
+_STEP_BYTES = 512 * checks.KIB
 
 
 def from_rows(
@@ -34,7 +34,7 @@ def from_rows(
     drop_remainder: bool = False,
     start_epoch: int = 0,
     start_batch: int = 0,
-    memory: int | str = values.DEFAULT_MEMORY,
+    memory: int | str = checks.DEFAULT_MEMORY,
 ) -> tf.data.Dataset:
     """Yields float32 [batch, windows, window] equal to `tf.signal.frame`'s, with `y` if given.
 
@@ -99,7 +99,7 @@ def from_rows(
     )
     what = f"{batch_size:,} rows of {list(windows.shape)} float32"
     fitting = feed.batches_that_fit(
-        min(batch_size, rows) * row_bytes, values.parse_memory(memory), what, "Lower batch_size"
+        min(batch_size, rows) * row_bytes, checks.parse_memory(memory), what, "Lower batch_size"
     )
     specs = (
         tf.TensorSpec([batches.static_size, *windows.shape]),
@@ -118,8 +118,8 @@ class _Windows:
             )
         self.matrix, self._arrays = matrix, feed.Arrays()
         self._window, self._hop = (
-            values.whole_number("window", window),
-            values.whole_number("hop", hop),
+            checks.whole_number("window", window),
+            checks.whole_number("hop", hop),
         )
         self._time = array.shape[1]
         if window > self._time and not pad_end:
@@ -185,7 +185,7 @@ def _depths(labels: Any, num_classes: Any) -> list[int | None]:
         raise OptionError(f"num_classes is {num_classes!r}; give one number, or a nest like y.")
     for column, depth in zip(columns, depths, strict=True):
         if depth is not None:
-            _check_classes(column.array, values.whole_number("num_classes", depth))
+            _check_classes(column.array, checks.whole_number("num_classes", depth))
     return list(depths)
 
 

@@ -8,8 +8,8 @@ from typing import IO
 import numpy as np
 import soundfile
 
+from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import MIB
 from tfx_audio.decoding import ffmpeg, flac, headers, sndfile
 from tfx_audio.decoding.recording import Recording
 

@@ -5,7 +5,7 @@ from typing import IO
 import miniaudio
 import numpy as np
 
-from tfx_audio.common.values import MIB
+from tfx_audio.common.checks import MIB
 from tfx_audio.decoding import headers
 from tfx_audio.decoding.recording import Recording, check_limits
 

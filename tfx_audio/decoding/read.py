@@ -7,12 +7,12 @@ from typing import IO
 
 import numpy as np
 
-from tfx_audio.common import files
 from tfx_audio.common.errors import DecodeError, OptionError
-from tfx_audio.common.options import check_audio_form, target_rate
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.detect import open_recordings
+from tfx_audio.decoding.options import check_audio_form, target_rate
 from tfx_audio.decoding.recording import Recording
+from tfx_audio.storage import files
 
 
 def read_audio(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.options import MAX_CHANNELS, MAX_SAMPLE_RATE
+from tfx_audio.decoding.options import MAX_CHANNELS, MAX_SAMPLE_RATE
 
 MIN_SAMPLE_RATE = 100
 MAX_HOURS = 240

@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfx_audio.common.checks import whole_number
 from tfx_audio.common.errors import OptionError
-from tfx_audio.common.values import whole_number
 from tfx_audio.features.spectral import as_waveform
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common.values import positive_number, whole_number
+from tfx_audio.common.checks import positive_number, whole_number
 from tfx_audio.features import mel
 
 

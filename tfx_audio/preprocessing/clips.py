@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
 from tfx_audio.features import pcm, spectral
-from tfx_audio.records.rows import AUDIO, DTYPE, SHAPE
+from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
 
 SAMPLE_RATE, IS_PCM16 = "sample_rate", "is_pcm16"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tfx_audio.common.values import one_of
+from tfx_audio.common.checks import one_of
 from tfx_audio.features.spectral import window_and_hop
 from tfx_audio.preprocessing import analysis, clips
 

@@ -4,11 +4,12 @@ import itertools
 import os
 import tempfile
 
-from tfx_audio.common import files, progress
+from tfx_audio.common import progress
 from tfx_audio.common.errors import DatasetError, OptionError, import_extra
 from tfx_audio.records import layout
-from tfx_audio.records.lock import locked
-from tfx_audio.records.split import SplitReader
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.storage import files
+from tfx_audio.storage.locks import locked
 
 SUFFIX = ".array_record"
 # One record to a group is what makes random access cheap; PCM does not repay compressing.

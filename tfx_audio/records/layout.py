@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tfx_audio.common import files
 from tfx_audio.common.errors import DatasetError, OptionError
 from tfx_audio.records.tfrecord import damaged
+from tfx_audio.storage import files
 
 FORMAT = "tfx_audio"
 FORMAT_VERSION = 1

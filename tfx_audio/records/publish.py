@@ -18,11 +18,11 @@ from typing import Any
 import crc32c
 import numpy as np
 
-from tfx_audio.common import files
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout
-from tfx_audio.records.lock import LEASE
-from tfx_audio.records.shards import part_index_path
+from tfx_audio.records.shard_writer import part_index_path
+from tfx_audio.storage import files
+from tfx_audio.storage.locks import LEASE
 
 _CHUNK_BYTES = 32_768 * layout.INDEX_DTYPE.itemsize
 _HARMLESS = (LEASE, ".DS_Store", "lost+found")

@@ -7,9 +7,9 @@ from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
-from tfx_audio.common import files
-from tfx_audio.records import rows
-from tfx_audio.records.joined import JoinedSplit
+from tfx_audio.records import decoder
+from tfx_audio.records.joined_splits import JoinedSplit
+from tfx_audio.storage import files
 
 
 class Records:
@@ -59,10 +59,10 @@ class Records:
         return self._joined.count
 
     @overload
-    def __getitem__(self, index: SupportsIndex) -> rows.Row: ...
+    def __getitem__(self, index: SupportsIndex) -> decoder.Row: ...
     @overload
-    def __getitem__(self, index: slice | Sequence[int]) -> list[rows.Row]: ...
-    def __getitem__(self, index: Any) -> rows.Row | list[rows.Row]:
+    def __getitem__(self, index: slice | Sequence[int]) -> list[decoder.Row]: ...
+    def __getitem__(self, index: Any) -> decoder.Row | list[decoder.Row]:
         """Returns one record, or a list of them for a slice or a sequence of indices."""
         if type(index) is not int:
             if isinstance(index, slice):
@@ -71,17 +71,17 @@ class Records:
                 return self.__getitems__(index)
             index = operator.index(index)
         reader, number = self._joined.locate(index)
-        return rows.decode(reader.read(number), self._joined.columns)
+        return decoder.decode(reader.read(number), self._joined.columns)
 
-    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[rows.Row]:
+    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[decoder.Row]:
         """Returns several records. PyTorch's DataLoader calls this for a batch."""
         return [self[operator.index(index)] for index in indices]
 
-    def __iter__(self) -> Iterator[rows.Row]:
+    def __iter__(self) -> Iterator[decoder.Row]:
         """Yields the records in order. This works on gzip shards too."""
         for reader in self._joined.readers:
             for record in reader:
-                yield rows.decode(record, self._joined.columns)
+                yield decoder.decode(record, self._joined.columns)
 
     def __repr__(self) -> str:
         # Grain stores this in its checkpoints, so it holds nothing that varies between runs.

@@ -4,9 +4,9 @@ import dataclasses
 import html
 from typing import Any
 
-from tfx_audio.common import files
-from tfx_audio.common.values import counted, printable
+from tfx_audio.common.checks import counted, printable
 from tfx_audio.records import layout
+from tfx_audio.storage import files
 
 
 @dataclasses.dataclass(frozen=True)

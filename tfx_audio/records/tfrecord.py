@@ -8,9 +8,9 @@ from typing import IO, cast
 
 import crc32c
 
-from tfx_audio.common import files
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records.wire import Buffer
+from tfx_audio.storage import files
 
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import crc32c
 import numpy as np
 
-from tfx_audio.common import files, progress
+from tfx_audio.common import progress
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout, tfrecord
-from tfx_audio.records.split import SplitReader
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.storage import files
 
 
 def problems(dataset: layout.Dataset) -> Iterator[str]:

@@ -4,13 +4,14 @@ import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfx_audio.common import files, values
+from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DatasetError
 from tfx_audio.records import layout, publish
-from tfx_audio.records.lock import locked
-from tfx_audio.records.shards import ShardWriter
+from tfx_audio.records.row_encoder import RowEncoder, UnstorableError
+from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.summary import Summary
-from tfx_audio.records.values import RowEncoder, UnstorableError
+from tfx_audio.storage import files
+from tfx_audio.storage.locks import locked
 
 # Room for the rest of a record whose array is exactly at the limit.
 _HEAD_BYTES = 4096
@@ -47,10 +48,10 @@ def write(
         DatasetError: If the split exists, or `out` holds something else or is in use.
     """
     root = files.absolute(out)
-    values.split_name(split)
-    values.one_of("compression", compression, (None, "gzip"))
-    record_limit = min(values.parse_size("max_record_bytes", max_record_bytes), values.GIB)
-    shard_limit = values.parse_size("shard_bytes", shard_bytes)
+    checks.split_name(split)
+    checks.one_of("compression", compression, (None, "gzip"))
+    record_limit = min(checks.parse_size("max_record_bytes", max_record_bytes), checks.GIB)
+    shard_limit = checks.parse_size("shard_bytes", shard_bytes)
     with locked(root):
         old = _admit(root, split, overwrite)
         staging = files.join(root, layout.STAGING)
@@ -101,8 +102,8 @@ def _write_rows(
         size = sum(map(len, record))
         if size > record_limit + _HEAD_BYTES:
             raise CorpusError(
-                f"Row {number:,} takes {values.format_size(size)}, and the limit is "
-                f"{values.format_size(record_limit)}. Cut it up, or raise max_record_bytes."
+                f"Row {number:,} takes {checks.format_size(size)}, and the limit is "
+                f"{checks.format_size(record_limit)}. Cut it up, or raise max_record_bytes."
             )
         rate = row.get("sample_rate")
         has_rate = "audio" in row and isinstance(rate, numbers.Real) and 1 <= float(rate) < 2**31

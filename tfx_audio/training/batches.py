@@ -6,11 +6,11 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_transform as tft
 
+from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.common.values import KIB
 from tfx_audio.data.feed import fixed_buffers
 from tfx_audio.preprocessing.default import FEATURES, LABEL
-from tfx_audio.records.rows import AUDIO
+from tfx_audio.records.decoder import AUDIO
 
 # Each new shape costs the convolution kernels a cached plan, so lengths are rounded up.
 _LENGTH_STEP = 16

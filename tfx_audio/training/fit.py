@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow_transform as tft
 
-from tfx_audio.common import progress, values
+from tfx_audio.common import checks, progress
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.preprocessing import analysis, clips
 from tfx_audio.preprocessing.default import FEATURES, LABEL
@@ -37,7 +37,7 @@ def train(
     batch_size: int = 32,
     crop_frames: int = 300,
     learning_rate: float = 0.002,
-    memory: int | str = values.DEFAULT_MEMORY,
+    memory: int | str = checks.DEFAULT_MEMORY,
     seed: int = 0,
 ) -> keras.Model:
     """Trains on Transform's `features` and `label`, and exports a model that takes a waveform.
@@ -71,10 +71,10 @@ def train(
             "clips in a folder for each label, or give name_pattern (--name-pattern)."
         )
 
-    per_epoch = math.ceil(examples.count() / values.whole_number("batch_size", batch_size))
+    per_epoch = math.ceil(examples.count() / checks.whole_number("batch_size", batch_size))
     if epochs is None:
         epochs = min(max(round(_USUAL_STEPS / per_epoch), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    steps = fn_args.train_steps or values.whole_number("epochs", epochs) * per_epoch
+    steps = fn_args.train_steps or checks.whole_number("epochs", epochs) * per_epoch
     keras.utils.set_random_seed(seed)
     model = build(examples.first[FEATURES].shape[-1], len(labels))
     schedule = keras.optimizers.schedules.CosineDecay(
@@ -85,8 +85,8 @@ def train(
     )
     feed: dict[str, Any] = {
         "batch_size": batch_size,
-        "crop_frames": values.whole_number("crop_frames", crop_frames),
-        "memory": values.parse_memory(memory),
+        "crop_frames": checks.whole_number("crop_frames", crop_frames),
+        "memory": checks.parse_memory(memory),
         "seed": seed,
     }
     report = keras.callbacks.LambdaCallback(

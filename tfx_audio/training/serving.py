@@ -7,11 +7,11 @@ import keras
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from tfx_audio.common import files
-from tfx_audio.common.model_card import CARD
 from tfx_audio.features import pcm
 from tfx_audio.preprocessing.default import FEATURES, LABEL
-from tfx_audio.records.rows import AUDIO, DTYPE, SHAPE
+from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
+from tfx_audio.storage import files
+from tfx_audio.tasks.model_card import CARD
 from tfx_audio.training.batches import model_inputs
 
 _WAVEFORM = tf.TensorSpec([None, None], tf.float32, "waveform")

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Iterator
 from typing import IO
 
+from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import MIB
 
 # Arrival in seconds, link type, content.
 Frame = tuple[float, int, bytes]

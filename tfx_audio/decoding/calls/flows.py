@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from tfx_audio.common import scratch
+from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import KIB
 from tfx_audio.decoding.calls import capture, rtp, sdp, transport
 from tfx_audio.decoding.calls.transport import Address, Datagram
+from tfx_audio.storage import scratch
 
 MAX_FLOWS = 10_000
 

@@ -9,8 +9,8 @@ from typing import IO, Any, cast
 
 import numpy as np
 
+from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.common.values import KIB
 from tfx_audio.decoding.calls import codecs, joining, rtp, timeline
 from tfx_audio.decoding.calls.codecs import Codec
 from tfx_audio.decoding.calls.flows import Arrival, Flow, Flows, is_reverse

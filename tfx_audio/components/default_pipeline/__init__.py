@@ -1,0 +1,1 @@
+"""The pipeline of `tfx-audio run`."""

@@ -1,0 +1,108 @@
+"""Reads the Evaluator's output as plain figures, and chooses the model to compare with."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow_model_analysis as tfma
+from tfx import v1 as tfx
+from tfx.utils import path_utils
+
+from tfx_audio.components.evaluator import ACCURACY
+from tfx_audio.storage import files
+from tfx_audio.tasks.model_card import CARD
+
+_CANDIDATE = ("", "candidate")
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """How a model did on the evaluation split.
+
+    Attributes:
+        slices: For each feature sliced by, and each of its values, `accuracy` and `records`.
+        confusion: Counts of (true label, predicted label), for the pairs that occur.
+    """
+
+    blessed: bool
+    accuracy: float
+    records: int
+    baseline_accuracy: float | None
+    slices: dict[str, dict[str, dict[str, float]]]
+    confusion: list[tuple[str, str, int]]
+
+    @classmethod
+    def read(cls, evaluation: str, model: str) -> "Evaluation":
+        slices: dict[str, dict[str, dict[str, float]]] = {}
+        overall: dict[tuple[str, str], float] = {}
+        for result in tfma.load_metrics(evaluation):
+            figures = {
+                (
+                    "model" if m.key.model_name in _CANDIDATE else "baseline",
+                    m.key.name,
+                ): m.value.double_value.value
+                for m in result.metric_keys_and_values
+                if not m.key.is_diff
+            }
+            for key in result.slice_key.single_slice_keys:
+                value = getattr(key, key.WhichOneof("kind"))
+                name = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+                slices.setdefault(key.column, {})[name] = {
+                    "accuracy": figures["model", ACCURACY],
+                    "records": int(figures["model", "example_count"]),
+                }
+            if not result.slice_key.single_slice_keys:
+                overall = figures
+        return cls(
+            blessed=tfma.load_validation_result(evaluation).validation_ok,
+            accuracy=overall["model", ACCURACY],
+            records=int(overall["model", "example_count"]),
+            baseline_accuracy=overall.get(("baseline", ACCURACY)),
+            slices={
+                column: dict(sorted(found.items())) for column, found in sorted(slices.items())
+            },
+            confusion=_confusion(evaluation, _card(model)["labels"]),
+        )
+
+
+def _card(model: str) -> dict[str, Any]:
+    return files.read_json(files.join(path_utils.serving_model_path(model), CARD)) or {}
+
+
+def _takes(model: str) -> list[Any]:
+    return [_card(model).get(key) for key in ("sample_rate", "records")]
+
+
+def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]:
+    names = dict(enumerate(labels))
+    return [
+        (
+            names.get(entry.actual_class_id, "(unseen)"),
+            names[entry.predicted_class_id],
+            round(entry.num_weighted_examples),
+        )
+        for result in tfma.load_plots(evaluation)
+        if not result.slice_key.single_slice_keys
+        for plot in result.plot_keys_and_values
+        if plot.key.model_name in _CANDIDATE
+        for entry in plot.value.multi_class_confusion_matrix_at_thresholds.matrices[0].entries
+    ]
+
+
+class PreviousBlessedModelStrategy(tfx.dsl.experimental.LatestBlessedModelStrategy):
+    """The last blessed model that is not the candidate, and takes the same records.
+
+    Without the first rule a rerun would compare a cached model with itself, and push it again.
+    """
+
+    def resolve_artifacts(self, store: Any, input_dict: dict[str, Any]) -> dict[str, Any]:
+        (candidate,) = input_dict["candidate"]
+        baselines = [
+            model
+            for model in input_dict["model"]
+            if model.id != candidate.id and _takes(model.uri) == _takes(candidate.uri)
+        ]
+        blessings = input_dict["model_blessing"]
+        resolved = super().resolve_artifacts(
+            store, {"model": baselines, "model_blessing": blessings}
+        )
+        return {**resolved, "candidate": [candidate]}

@@ -1,0 +1,177 @@
+"""Runs the default pipeline on this machine, a step at a time, and reports on each."""
+
+import contextlib
+import dataclasses
+import filecmp
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ml_metadata as mlmd
+from ml_metadata.proto import metadata_store_pb2
+from tensorflow_metadata.proto.v0 import anomalies_pb2
+from tfx import v1 as tfx
+from tfx.utils import path_utils
+
+from tfx_audio.common import progress
+from tfx_audio.common.errors import CorpusError, Error
+from tfx_audio.components.default_pipeline import definition
+from tfx_audio.components.default_pipeline.evaluation import Evaluation
+from tfx_audio.components.plumbing import private_api
+from tfx_audio.components.plumbing.heap import PeakMemory, tidied
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records.layout import Dataset, split_folder
+from tfx_audio.tasks.model_card import latest_version
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """A finished component. `outputs` holds its artifacts by key."""
+
+    name: str
+    seconds: float
+    peak_bytes: int
+    cached: bool
+    outputs: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """`model` is the pushed model's folder; None if it was not blessed."""
+
+    dataset: Dataset
+    anomalies: list[str]
+    evaluation: Evaluation
+    model: str | None
+
+
+def run(
+    source: str,
+    out: str,
+    options: IngestOptions,
+    *,
+    epochs: int | None,
+    min_accuracy: float,
+    on_step: Callable[[Step], None],
+) -> Result:
+    runner = _Runner(out, options, on_step)
+    # The later steps depend on what the corpus turns out to hold.
+    runner.run_all([definition.example_gen(source, options)])
+    dataset = Dataset.open(runner.steps["ExampleGen"].outputs["examples"].uri)
+    first = definition.example_gen(source, options)
+    later = definition.later_steps(
+        first.outputs["examples"],
+        out,
+        options,
+        sample_rate=_check(dataset, source, options),
+        epochs=epochs,
+        min_accuracy=min_accuracy,
+    )
+    runner.run_all([first, *later])
+    uris = {
+        key: output.uri for step in runner.steps.values() for key, output in step.outputs.items()
+    }
+    model = runner.steps["Trainer"].outputs["model"].uri
+    evaluation = Evaluation.read(uris["evaluation"], model)
+    return Result(
+        dataset, list(_anomalies(uris["anomalies"], dataset)), evaluation, runner.pushed()
+    )
+
+
+def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
+    for split in dataset.splits:
+        with open(f"{split_folder(folder, split)}/SchemaDiff.pb", "rb") as file:
+            found = anomalies_pb2.Anomalies.FromString(file.read()).anomaly_info
+        yield from (f"{split}, {name}: {found[name].description.strip()}" for name in sorted(found))
+
+
+def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
+    """Says at once what would stop a later step. Returns the sample rate."""
+    if "train" not in dataset.splits or "eval" not in dataset.splits:
+        counts = ", ".join(f"{name}: {split['records']}" for name, split in dataset.splits.items())
+        raise CorpusError(
+            f"{source} needs clips to train on and clips to evaluate on, but its splits are "
+            f"{counts}. Add clips, or set the shares with --splits train=8,eval=2."
+        )
+    if "label" not in dataset.split("train")["features"]:
+        raise CorpusError(
+            f"{source} has no labels. Put clips in a folder for each label, or name them with "
+            "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
+        )
+    rates = sorted(
+        {rate for name in ("train", "eval") for rate in dataset.split(name)["sample_rates"]}
+    )
+    rates = rates or [options.rate or 16_000]
+    if len(rates) > 1:
+        raise CorpusError(
+            f"A model takes one sample rate, but {source} has {rates}. Choose one with "
+            "--sample-rate."
+        )
+    return int(rates[0])
+
+
+class _Runner:
+    def __init__(self, out: str, options: IngestOptions, on_step: Callable[[Step], None]) -> None:
+        self._out, self._options, self._on_step = out, options, on_step
+        self._run_id = private_api.new_run_id()
+        self.steps: dict[str, Step] = {}
+
+    def run_all(self, components: list[Any]) -> None:
+        """Runs the components that this run has not run yet."""
+        assembled = definition.assemble(components, self._out, self._options)
+        self._connection = assembled.metadata_connection_config
+        for name, compiled in private_api.single_steps(assembled, self._run_id):
+            if name not in self.steps:
+                # The cache vouches for the Pusher's artifact, not for the folder it pushed to.
+                if name == "Pusher" and not self._is_being_served():
+                    private_api.disable_cache(compiled)
+                self._run_step(name, compiled)
+                self._on_step(self.steps[name])
+
+    def pushed(self) -> str | None:
+        properties = self.steps["Pusher"].outputs["pushed_model"].custom_properties
+        return properties["pushed_destination"].string_value or None
+
+    def _is_being_served(self) -> bool:
+        latest = latest_version(definition.model_folder(self._out))
+        trained = path_utils.serving_model_path(self.steps["Trainer"].outputs["model"].uri)
+        return bool(latest and filecmp.cmpfiles(latest, trained, ["fingerprint.pb"], False)[0])
+
+    def _run_step(self, name: str, compiled: Any) -> None:
+        progress.report(name, 0)
+        start = time.monotonic()
+        with tidied(), PeakMemory() as memory, _plain_failure(name):
+            tfx.orchestration.LocalDagRunner().run_with_ir(compiled)
+        store = mlmd.MetadataStore(self._connection)
+        newest = mlmd.ListOptions(limit=1, order_by=mlmd.OrderByField.ID, is_asc=False)
+        execution = store.get_executions(list_options=newest)[0]
+        outputs = {
+            event.path.steps[0].key: store.get_artifacts_by_id([event.artifact_id])[0]
+            for event in store.get_events_by_execution_ids([execution.id])
+            if event.type in (event.OUTPUT, event.INTERNAL_OUTPUT)
+        }
+        cached = execution.last_known_state == metadata_store_pb2.Execution.CACHED
+        self.steps[name] = Step(name, time.monotonic() - start, memory.peak, cached, outputs)
+
+
+@contextlib.contextmanager
+def _plain_failure(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        logging.getLogger("tfx_audio").exception("%s failed", name)
+        raise Error(f"{name} failed: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    """Digs the cause out of the tracebacks that Beam and TensorFlow put in their messages."""
+    text = str(error).strip() or type(error).__name__
+    found = re.findall(r"assertion failed: \[(.*?)\]", text) or re.findall(
+        r"(?m)^[\w.]+Error: (.*)", text
+    )
+    line = found[-1] if found else text.splitlines()[0]
+    return line.partition(" [while running")[0][:500]

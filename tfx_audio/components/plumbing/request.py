@@ -1,0 +1,88 @@
+"""Reads an ExampleGen's execution properties as a request to ingest."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from google.protobuf import json_format, wrappers_pb2
+from tfx.proto import example_gen_pb2
+
+from tfx_audio.common.checks import split_name
+from tfx_audio.common.errors import OptionError
+from tfx_audio.corpora.selection import Selection
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records import layout
+from tfx_audio.storage import files
+
+STOCK_EVAL_FRACTION = 1 / 3
+
+
+def pack(options: IngestOptions, eval_fraction: float, own_splits: bool) -> Any:
+    """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order."""
+    settings = {
+        "options": options.to_json(),
+        "eval_fraction": eval_fraction,
+        "own_splits": own_splits,
+    }
+    config = example_gen_pb2.CustomConfig()
+    config.custom_config.Pack(wrappers_pb2.StringValue(value=json.dumps(settings)))
+    return config
+
+
+def parsed(properties: Mapping[str, Any], key: str, message: Any) -> Any:
+    return json_format.Parse(properties[key], message) if properties.get(key) else message
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    selections: list[Selection]
+    options: IngestOptions
+    hold_out: float
+
+    @classmethod
+    def of(cls, properties: Mapping[str, Any], beam_args: Sequence[str] = ()) -> "Request":
+        packed = wrappers_pb2.StringValue(value="{}")
+        parsed(properties, "custom_config", example_gen_pb2.CustomConfig()).custom_config.Unpack(
+            packed
+        )
+        settings = json.loads(packed.value)
+        options = settings.get("options", {})
+        options["beam_args"] = [*beam_args, *options.get("beam_args", ())]
+        files.configure(options["beam_args"])
+
+        inputs = parsed(properties, "input_config", example_gen_pb2.Input()).splits
+        config = parsed(properties, "output_config", example_gen_pb2.Output()).split_config
+        if config.splits:
+            options["splits"] = {split.name: split.hash_buckets for split in config.splits}
+            options["split_by"] = config.partition_feature_name or options.get("split_by")
+        if options.get("splits") and len(inputs) != 1:
+            raise OptionError(
+                f"input_config has {len(inputs)} splits, and output splits are given too. Give "
+                "one input split to deal out, or no output splits."
+            )
+        keeps_names = len(inputs) > 1 or not (options.get("splits") or settings.get("own_splits"))
+        base = properties.get("input_base")
+        if not base:
+            raise OptionError("input_base is empty; give the corpus's folder.")
+        selections = [
+            _selection(base, split.pattern, split_name(split.name) if keeps_names else None)
+            for split in inputs
+        ]
+        hold_out = settings.get("eval_fraction", STOCK_EVAL_FRACTION)
+        return cls(selections, IngestOptions(**options), hold_out)
+
+    def dataset(self) -> layout.Dataset | None:
+        """Returns the input, if it is a dataset already."""
+        found = [s.path for s in self.selections if not s.pattern and layout.is_dataset(s.path)]
+        if found and len(self.selections) > 1:
+            raise OptionError(
+                f"{found[0]} is a dataset, with splits of its own. Give it as the only input."
+            )
+        return layout.Dataset.open(found[0]) if found else None
+
+
+def _selection(base: str, pattern: str, split: str | None) -> Selection:
+    if pattern == "*":
+        return dataclasses.replace(Selection.of(base), split=split)
+    return Selection.under(base, pattern, split)

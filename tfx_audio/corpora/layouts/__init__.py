@@ -1,0 +1,1 @@
+"""The ways in which corpora are arranged. Each turns files into references."""

@@ -1,0 +1,148 @@
+"""Turns one recording into the records of its clips."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tfx_audio.common.checks import format_size
+from tfx_audio.common.errors import DecodeError
+from tfx_audio.corpora.references import Reference, Reject, Warnings
+from tfx_audio.decoding.conform import channel_count, conform
+from tfx_audio.decoding.cutting import Piece, cut
+from tfx_audio.decoding.recording import Recording
+from tfx_audio.ingestion.file_clips import FileClips
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records.clip_encoder import clip_record
+from tfx_audio.records.layout import Labels
+from tfx_audio.records.shard_writer import ShardWriter
+
+# Segment times are often rounded up, or taken from another copy of the recording.
+_OVERSHOOT_SECONDS = 0.5
+
+
+@dataclasses.dataclass
+class Outcome:
+    """What one recording gave. It counts only if the recording decodes to its end.
+
+    Attributes:
+        rate, channels: As stored.
+        longest: For each split that got records, the samples in the longest.
+        labels: The records' labels, by split.
+    """
+
+    rate: int
+    channels: int
+    notes: Warnings = dataclasses.field(default_factory=Warnings)
+    longest: dict[str, int] = dataclasses.field(default_factory=dict)
+    labels: dict[str, Labels] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(Labels)
+    )
+    clipped: int = 0
+
+
+class ClipWriter:
+    """Writes records to `writer_of(split)`, and calls `beat` for each block decoded."""
+
+    def __init__(
+        self,
+        options: IngestOptions,
+        writer_of: Callable[[str], ShardWriter],
+        beat: Callable[[], None],
+    ) -> None:
+        self._options, self._record_limit = options, options.record_limit
+        self._writer_of, self._beat = writer_of, beat
+
+    def write(
+        self, recording: Recording, clips: FileClips, reject: Callable[[Reject], None]
+    ) -> Outcome:
+        options = self._options
+        rate = options.rate or recording.rate
+        outcome = Outcome(rate, channel_count(recording, options.channels))
+        limit = self._record_limit // ((2 if options.encoding == "pcm16" else 4) * outcome.channels)
+        if options.segment_seconds:
+            limit = min(limit, max(1, round(options.segment_seconds * rate)))
+        stretches = ((round(clip.start * rate), _end(clip, rate), clip) for clip in clips)
+        for piece in cut(self._blocks(recording), stretches, limit):
+            if problem := self._problem(piece, limit, outcome):
+                piece.more = False
+                reject(rejected(piece.tag, recording.name, problem))
+            else:
+                self._write_piece(recording, piece, outcome)
+        for warning in recording.warnings:
+            outcome.notes.add(*warning, clips.first.source)
+        return outcome
+
+    def _blocks(self, recording: Recording) -> Iterator[np.ndarray]:
+        options = self._options
+        for block in conform(
+            recording, rate=options.rate, channels=options.channels, encoding=options.encoding
+        ):
+            self._beat()
+            yield block
+
+    def _problem(self, piece: Piece[Reference], limit: int, outcome: Outcome) -> DecodeError | None:
+        clip, rate = piece.tag, outcome.rate
+        if piece.samples is None:
+            return DecodeError(
+                f"it starts at {clip.start:g} s, where the recording has no audio. Mend its times.",
+                "segment",
+            )
+        if piece.more and clip.features.get("text"):
+            option = (
+                f"max_record_bytes (--max-record-bytes) above {format_size(self._record_limit)}"
+            )
+            if round((self._options.segment_seconds or 0) * rate) == limit:
+                option = "segment_seconds (--segment-seconds)"
+            return DecodeError(
+                f"it is longer than {limit / rate:g} s, and cutting it would part it from its "
+                f"transcript. Raise {option}.",
+                "too-long",
+            )
+        reached, end = piece.offset + len(piece.samples), _end(clip, rate)
+        if not piece.more and end is not None and end - reached > rate // 100:
+            if piece.number == 0 and end - reached > _OVERSHOOT_SECONDS * rate:
+                return DecodeError(
+                    f"it ends at {clip.end:g} s, but the recording ends at {reached / rate:g} s. "
+                    "Mend its times.",
+                    "segment",
+                )
+            outcome.notes.add("short-segment", "Ended early, with their recording", clip.id)
+        return None
+
+    def _write_piece(self, recording: Recording, piece: Piece[Reference], outcome: Outcome) -> None:
+        clip = piece.tag
+        assert piece.samples is not None and clip.split is not None
+        name = _with_stream(clip.id, recording.name)
+        # Only those that the plan gave every clip, so that all records have the same features.
+        features = clip.features | {
+            k: v for k, v in recording.features.items() if k in clip.features
+        }
+        features |= {
+            "id": f"{name}#{piece.number:05d}" if piece.more or piece.number else name,
+            "source": clip.source,
+            "offset": piece.offset,
+            "source_sample_rate": recording.rate,
+            "source_channels": recording.channels,
+            "codec": recording.codec,
+        }
+        record, levels = clip_record(piece.samples, outcome.rate, features)
+        frames = len(piece.samples)
+        self._writer_of(clip.split).add(record, frames=frames, seconds=frames / outcome.rate)
+        outcome.longest[clip.split] = max(frames, outcome.longest.get(clip.split, 0))
+        outcome.labels[clip.split].add(clip.features.get("label"))
+        outcome.clipped += levels.clipped_fraction > 0
+
+
+def _end(clip: Reference, rate: int) -> int | None:
+    return None if clip.end is None else round(clip.end * rate)
+
+
+def _with_stream(name: str, stream: str) -> str:
+    return f"{name}#{stream}" if stream else name
+
+
+def rejected(clip: Reference, stream: str, error: DecodeError) -> Reject:
+    which = "" if clip.id == clip.source else f"clip {clip.id}: "
+    return Reject(_with_stream(clip.source, stream), error.cause, f"{which}{error}")

@@ -1,0 +1,172 @@
+"""The output folder's life: may we write there, and is the dataset good enough to publish?"""
+
+import collections
+import json
+import shutil
+from typing import IO, Any
+
+from tfx_audio.common.errors import CorpusError, DatasetError
+from tfx_audio.corpora.references import Reject, Warnings
+from tfx_audio.decoding.detect import decoder_versions
+from tfx_audio.ingestion import staging
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.plan import Plan
+from tfx_audio.records import layout, publish
+from tfx_audio.records.clip_encoder import clip_features
+from tfx_audio.storage import files
+
+
+class Output:
+    """A dataset being made from a plan. Every step is safe to repeat after a crash."""
+
+    def __init__(self, root: str, plan: Plan, options: IngestOptions) -> None:
+        self.root, self._plan, self._options = root, plan, options
+        self.staging = files.join(root, layout.STAGING)
+        self._state_path = files.join(self.staging, layout.INGEST_STATE)
+
+    def begin(self) -> bool:
+        """Readies the staging folder. Returns False if the dataset is already finished."""
+        old = publish.prepare(self.root, self._options.overwrite)
+        state = files.read_json(self._state_path) or {}
+        is_resumed = state.get("fingerprint") == self._plan.fingerprint
+        if not self._options.overwrite:
+            if old:
+                self._check_finished(old)
+                if is_resumed or not state:
+                    publish.discard_staging(self.root)
+                return False
+            if state and not is_resumed and state["step"] != "refused":
+                raise self._other_inputs("an unfinished dataset", state["options"])
+        publish.check_free(self.root, [layout.REJECTS], old)
+        if not state:
+            publish.discard_staging(self.root)
+        self._set_step("writing")
+        files.remove(files.join(self.staging, "scratch"))
+        for number, fingerprint in enumerate(self._plan.bundles):
+            marker = staging.read_marker(self.staging, number, fingerprint)
+            if marker is None or not staging.is_intact(self.staging, marker):
+                files.remove(staging.marker_path(self.staging, number))
+        return True
+
+    def resume(self) -> bool:
+        """Takes over from another process that called `begin`. Returns False if all is done."""
+        publish.prepare(self.root, overwrite=True)
+        return files.stat(self._state_path) is not None
+
+    def refuse(self) -> None:
+        """Records that we turned the corpus down, so that a corrected one may take its place."""
+        self._set_step("refused")
+
+    def finish(self) -> None:
+        """Judges the result, and moves it into place."""
+        markers = [self._marker(number) for number in range(len(self._plan.bundles))]
+        rejected = collections.Counter(self._plan.rejected)
+        changed = collections.Counter(resampled=0, mixed=0, clipped=0)
+        notes = Warnings()
+        notes.merge(self._plan.notes)
+        parts = collections.defaultdict(list)
+        for marker in markers:
+            rejected.update(marker["rejected"])
+            changed.update(marker["changed"])
+            notes.merge(marker["notes"])
+            for split, part in marker["parts"].items():
+                parts[split].append(part)
+        self._judge(markers, rejected)
+        described = {split: self._describe(split, parts[split]) for split in parts}
+
+        with files.create(files.join(self.staging, layout.REJECTS)) as file:
+            self._copy_rejects(markers, file)
+        order = list(self._options.splits or ["train"])
+        splits = {
+            split: publish.join_parts(self.staging, split, parts[split]) | described[split]
+            for split in sorted(
+                parts, key=lambda s: (order.index(s) if s in order else len(order), s)
+            )
+        }
+        description = layout.new_description(
+            made_by="ingest",
+            fingerprint=self._plan.fingerprint,
+            options=self._options.content(),
+            decoders=decoder_versions(),
+            found=self._plan.found,
+            rejected_by_cause=dict(sorted(rejected.items())),
+            changed=changed,
+            warnings=notes.to_json(),
+            splits=splits,
+        )
+        publish.commit(self.root, description, publish.prepare(self.root, overwrite=True))
+
+    def _marker(self, number: int) -> dict[str, Any]:
+        marker = staging.read_marker(self.staging, number, self._plan.bundles[number])
+        if marker is None:
+            raise DatasetError(
+                f"The runner ended without writing bundle {number} of {self.root}. Check that "
+                "every worker sees that same folder, then run the same command again."
+            )
+        return marker
+
+    def _describe(self, split: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
+        rates, channels = (sorted({n for p in parts for n in p[k]}) for k in ("rates", "channels"))
+        longest = max(part["longest"] for part in parts)
+        features = clip_features(self._plan.types, self._options.encoding, longest, channels)
+        labels = layout.Labels()
+        for part in parts:
+            labels.merge(part["labels"])
+        return {
+            "labels": labels.to_json(),
+            "sample_rates": rates,
+            "channels": channels,
+            "features": features,
+        }
+
+    def _judge(self, markers: list[dict[str, Any]], rejected: collections.Counter[str]) -> None:
+        bad, good = rejected.total(), sum(marker["accepted"] for marker in markers)
+        options = self._options
+        if good and bad <= (0 if options.strict else options.max_reject_fraction * (good + bad)):
+            return
+        path = files.join(self.staging, layout.REJECTS)
+        with files.create(path) as file:
+            self._copy_rejects(markers, file)
+        with files.open_read(path) as file:
+            first = Reject(**json.loads(file.readline()))
+        if options.strict:
+            raise staging.strict_error(first)
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.most_common())
+        allow = " To go on without them, raise max_reject_fraction (--max-reject-fraction)."
+        raise CorpusError(
+            ("" if good else "There is no usable audio: ")
+            + f"{bad:,} of {good + bad:,} inputs were rejected ({causes}). The first is "
+            f"{first.source}: {first.reason} {path} lists them all.{allow if good else ''}"
+        )
+
+    def _copy_rejects(self, markers: list[dict[str, Any]], file: IO[bytes]) -> None:
+        later = [
+            staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m["rejected"]
+        ]
+        for path in [self._plan.rejects_path, *later]:
+            with files.open_read(path) as part:
+                shutil.copyfileobj(part, file)
+
+    def _check_finished(self, dataset: layout.Dataset) -> None:
+        if dataset.description.get("fingerprint") != self._plan.fingerprint:
+            raise self._other_inputs("a dataset", dataset.description.get("options"))
+        for split in dataset.splits:
+            dataset.check_shards(split)
+
+    def _other_inputs(self, what: str, options: dict[str, Any] | None) -> DatasetError:
+        differences = [
+            f"{name} was {options[name]!r}, not {value!r}"
+            for name, value in self._options.content().items()
+            if options and options.get(name, value) != value
+        ]
+        how = (
+            f"with other options ({'; '.join(differences)})" if differences else "from other inputs"
+        )
+        return DatasetError(
+            f"{self.root} holds {what} made {how}. Choose another folder, or pass overwrite "
+            "(--overwrite) to replace it."
+        )
+
+    def _set_step(self, step: str) -> None:
+        state = {"fingerprint": self._plan.fingerprint, "options": self._options.content()}
+        files.write_json(self._state_path, state | {"step": step})

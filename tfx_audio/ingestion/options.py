@@ -1,0 +1,117 @@
+"""Ingest's options: one definition for the library, the command and the component."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfx_audio.common import checks
+from tfx_audio.common.errors import OptionError
+from tfx_audio.corpora.options import LAYOUTS, ROLES, CorpusOptions
+from tfx_audio.decoding.options import check_audio_form, target_rate
+from tfx_audio.storage import files
+
+# These decide how a run goes. The others decide what it writes.
+_RUN_OPTIONS = frozenset(
+    ["strict", "max_reject_fraction", "decode_timeout", "workers", "memory", "overwrite",
+     "beam_args"]
+)  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class IngestOptions(CorpusOptions):
+    """See `tfx_audio.ingest` for the meaning of each."""
+
+    sample_rate: int | str | None = 16_000
+    channels: int | str = "mono"
+    encoding: str = "pcm16"
+    splits: Mapping[str, float] | None = None
+    split_by: str | None = None
+    segment_seconds: float | None = None
+    payload_types: Mapping[Any, str] | None = None
+    join_calls: bool = False
+    max_record_bytes: int | str = checks.DEFAULT_MAX_RECORD_BYTES
+    shard_bytes: int | str = checks.DEFAULT_SHARD_BYTES
+    compression: str | None = None
+    strict: bool = False
+    max_reject_fraction: float = 0.5
+    decode_timeout: float = 300.0
+    workers: int | None = None
+    memory: int | str = checks.DEFAULT_MEMORY
+    overwrite: bool = False
+    beam_args: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_audio_form(self.sample_rate, self.channels)
+        checks.one_of("encoding", self.encoding, ("pcm16", "float32"))
+        checks.one_of("compression", self.compression, (None, "gzip"))
+        checks.one_of("layout", self.layout, LAYOUTS)
+        checks.positive_number("decode_timeout", self.decode_timeout)
+        if self.splits is not None:
+            if not isinstance(self.splits, Mapping) or not self.splits:
+                raise OptionError(
+                    f"splits is {self.splits!r}; give names and weights, such as "
+                    "{'train': 8, 'eval': 2}."
+                )
+            for name, weight in self.splits.items():
+                checks.positive_number(f"The weight of split {checks.split_name(name)!r}", weight)
+        for role in self.columns or ():
+            checks.one_of("A key of columns", role, ROLES)
+        if self.segment_seconds is not None:
+            checks.positive_number("segment_seconds", self.segment_seconds)
+        if not 0 <= self.max_reject_fraction <= 1:
+            raise OptionError(f"max_reject_fraction is {self.max_reject_fraction}; give 0 to 1.")
+        if self.workers is not None:
+            checks.whole_number("workers", self.workers)
+        if isinstance(self.beam_args, str):
+            raise OptionError(f"beam_args is the text {self.beam_args!r}; give a list of flags.")
+        if self.join_calls and self.channels == "mono":
+            object.__setattr__(self, "channels", "keep")
+        if self.record_limit > checks.GIB:
+            raise OptionError(f"max_record_bytes is {self.max_record_bytes}; the most is 1GiB.")
+        _ = self.shard_limit, self.memory_limit
+
+    @property
+    def rate(self) -> int | None:
+        """The stored sample rate; None keeps each recording's own."""
+        return target_rate(self.sample_rate)
+
+    @property
+    def record_limit(self) -> int:
+        return checks.parse_size("max_record_bytes", self.max_record_bytes)
+
+    @property
+    def shard_limit(self) -> int:
+        return checks.parse_size("shard_bytes", self.shard_bytes)
+
+    @property
+    def memory_limit(self) -> int:
+        return checks.parse_memory(self.memory)
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns every option in one spelling, so that equal options compare equal."""
+        given = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return given | {
+            "sample_rate": self.rate or "native",
+            "splits": self.splits and dict(self.splits),
+            "columns": self.columns and dict(self.columns),
+            "audio_root": self.audio_root and files.absolute(self.audio_root),
+            "payload_types": self.payload_types
+            and {str(number): codec for number, codec in self.payload_types.items()},
+            "max_record_bytes": self.record_limit,
+            "shard_bytes": self.shard_limit,
+            "memory": self.memory_limit,
+            "beam_args": list(self.beam_args),
+        }
+
+    def content(self) -> dict[str, Any]:
+        """Returns the options that decide the dataset's bytes."""
+        return {name: value for name, value in self.to_json().items() if name not in _RUN_OPTIONS}
+
+
+def worker_count(workers: int | None) -> int:
+    """Returns `workers`, or by default one for each core that we may use, up to eight."""
+    if workers is not None:
+        return workers
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 8)

@@ -1,0 +1,150 @@
+"""Packs a corpus's clips into bundles, from their listing and sizes alone."""
+
+import collections
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tfx_audio.common.checks import KIB, MIB
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora.selection import Selection
+from tfx_audio.decoding.detect import decoder_versions
+from tfx_audio.ingestion import staging
+from tfx_audio.ingestion.catalog import Catalog
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records import layout
+from tfx_audio.storage import files
+from tfx_audio.storage.locations import PARQUET, STREAM
+
+# Opening a file costs about as much as decoding this much of it.
+_FILE_WEIGHT = 8 * KIB
+# A small corpus still gets enough bundles to share among workers, unless they would be tiny.
+_FEWEST_BUNDLES = 16
+_SMALLEST_BUNDLE = 4 * MIB
+
+
+@dataclasses.dataclass
+class Plan:
+    """What to do, with each bundle's references in a file under `folder`.
+
+    Attributes:
+        bundles: Each bundle's fingerprint.
+        clips: How many references each bundle has.
+        fingerprint: Changes with any input, any option that decides bytes, and the format.
+    """
+
+    folder: str
+    found: str = ""
+    types: dict[str, str] = dataclasses.field(default_factory=dict)
+    notes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    rejected: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    bundles: list[str] = dataclasses.field(default_factory=list)
+    clips: list[int] = dataclasses.field(default_factory=list)
+    source_bytes: int = 0
+    has_remote_files: bool = False
+    fingerprint: str = ""
+
+    @property
+    def rejects_path(self) -> str:
+        return os.path.join(self.folder, layout.REJECTS)
+
+    def stage(
+        self, staging_folder: str, numbers: Sequence[int] | None = None
+    ) -> list[tuple[int, str]]:
+        """Puts bundles' references where any worker can read them, by default every bundle's.
+
+        Returns the number and fingerprint of each.
+        """
+        numbers = range(len(self.bundles)) if numbers is None else numbers
+        for number in numbers:
+            with (
+                open(staging.references_path(self.folder, number), "rb") as local,
+                files.create(staging.references_path(staging_folder, number)) as shared,
+            ):
+                shutil.copyfileobj(local, shared)
+        return [(number, self.bundles[number]) for number in numbers]
+
+
+@contextlib.contextmanager
+def planned(
+    selections: Sequence[Selection], options: IngestOptions, hold_out: float | None
+) -> Iterator[Plan]:
+    """Yields a plan whose files last until the block ends."""
+    if options.payload_types:
+        from tfx_audio.decoding.calls.codecs import chosen_types
+
+        chosen_types(options.payload_types)
+    with tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
+        plan = Plan(folder)
+        recipe = json.dumps([layout.FORMAT_VERSION, options.content(), hold_out], sort_keys=True)
+        whole = hashlib.sha256(recipe.encode())
+        with open(plan.rejects_path, "wb") as rejects:
+
+            def reject(item: Reject) -> None:
+                if options.strict:
+                    raise staging.strict_error(item)
+                plan.rejected[item.cause] += 1
+                rejects.write(files.json_line(item._asdict()))
+                whole.update(ascii((item.source, item.cause)).encode())
+
+            with contextlib.closing(Catalog(selections, options, hold_out, reject)) as catalog:
+                _pack(plan, catalog, options, recipe + json.dumps(decoder_versions()), whole)
+        if not plan.bundles and not plan.rejected:
+            raise CorpusError(
+                f"{', '.join(map(str, selections))} holds no audio. Give a folder of recordings "
+                "such as label/clip.wav, a quoted glob, an archive or a manifest."
+            )
+        plan.fingerprint = whole.hexdigest()
+        yield plan
+
+
+def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, whole: Any) -> None:
+    # Compressed audio grows when decoded, so a bundle takes less than a shard's worth of it.
+    even_share = (catalog.source_bytes + catalog.count * _FILE_WEIGHT) // _FEWEST_BUNDLES
+    limit = min(options.shard_limit // 4, max(even_share, _SMALLEST_BUNDLE))
+    os.makedirs(os.path.dirname(staging.references_path(plan.folder, 0)))
+    numbered = _numbered(catalog.clips(), limit)
+    for number, group in itertools.groupby(numbered, key=lambda pair: pair[0]):
+        digest, count = hashlib.sha256(), 0
+        with open(staging.references_path(plan.folder, number), "wb") as file:
+            for _, clip in group:
+                file.write(files.json_line(clip))
+                # Without the path, so that a corpus can move.
+                digest.update(ascii((*clip[:2], clip.place[1:], *clip[3:])).encode())
+                count += 1
+                plan.has_remote_files |= "://" in clip.place.path
+        whole.update(digest.digest())
+        digest.update(recipe.encode())
+        plan.bundles.append(digest.hexdigest())
+        plan.clips.append(count)
+    plan.found, plan.types, plan.notes = catalog.found, catalog.types, catalog.notes.to_json()
+    plan.source_bytes = catalog.source_bytes
+
+
+def _numbered(clips: Iterator[Reference], limit: int) -> Iterator[tuple[int, Reference]]:
+    number, weight, previous = 0, 0, None
+    for clip in clips:
+        if previous and _unit(clip) != _unit(previous):
+            is_new_split = clip.split != previous.split and clip.place.kind != PARQUET
+            if is_new_split or weight + clip.place.size > limit:
+                number, weight = number + 1, 0
+        is_same_file = previous is not None and clip.place == previous.place
+        weight += _FILE_WEIGHT + (0 if is_same_file else clip.place.size)
+        previous = clip
+        yield number, clip
+
+
+def _unit(clip: Reference) -> tuple[Any, ...]:
+    """Names the stretch of input that one reader must cross from its start."""
+    place = clip.place
+    if place.kind == STREAM:
+        return (place.path,)
+    return (place.path, place.detail) if place.kind == PARQUET else (place.path, place.offset)

@@ -1,0 +1,79 @@
+"""Accounts for every clip of a bundle, as its marker will."""
+
+import collections
+from collections.abc import Mapping
+from typing import IO, Any
+
+from tfx_audio.corpora.references import Reject, Warnings
+from tfx_audio.decoding.recording import Recording
+from tfx_audio.ingestion import staging
+from tfx_audio.ingestion.clip_writer import Outcome
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records import layout
+from tfx_audio.records.shard_writer import ShardWriter
+from tfx_audio.storage import files
+
+
+class Tally:
+    def __init__(self, options: IngestOptions, rejects: IO[bytes]) -> None:
+        self._options, self._rejects = options, rejects
+        self._forms: dict[str, dict[str, Any]] = {}
+        self._labels = collections.defaultdict[str, layout.Labels](layout.Labels)
+        self._rejected = collections.Counter[str]()
+        self._changed = collections.Counter[str]()
+        self._accepted = 0
+        self._notes = Warnings()
+        self._held = collections.Counter[str]()
+        self._first_held: Reject | None = None
+        self._kept_bytes = 0
+
+    def hold(self, reject: Reject) -> None:
+        """Lists a clip that is rejected if its recording decodes to its end."""
+        self._first_held = self._first_held or reject
+        self._held[reject.cause] += 1
+        self._rejects.write(files.json_line(reject._asdict()))
+
+    def undo(self) -> None:
+        """Forgets the rejects that are held."""
+        self._held.clear()
+        self._first_held = None
+        self._rejects.seek(self._kept_bytes)
+        self._rejects.truncate()
+
+    def keep(self) -> None:
+        """Makes the rejects that are held final."""
+        if self._first_held:
+            if self._options.strict:
+                raise staging.strict_error(self._first_held)
+            self._rejected += self._held
+            self._kept_bytes = self._rejects.tell()
+            self.undo()
+
+    def add(self, recording: Recording, outcome: Outcome, clips: int) -> None:
+        self._accepted += clips - self._held.total()
+        self.keep()
+        for split, labels in outcome.labels.items():
+            self._labels[split].merge(labels.to_json())
+        self._notes.merge(outcome.notes.to_json())
+        for split, frames in outcome.longest.items():
+            form = self._forms.setdefault(split, {"longest": 0, "rates": [], "channels": []})
+            form["longest"] = max(form["longest"], frames)
+            form["rates"] = sorted({outcome.rate, *form["rates"]})
+            form["channels"] = sorted({outcome.channels, *form["channels"]})
+        if outcome.longest:
+            self._changed["resampled"] += outcome.rate != recording.rate
+            self._changed["mixed"] += self._options.channels == "mono" and recording.channels > 1
+            self._changed["clipped"] += outcome.clipped
+
+    def finish(self, writers: Mapping[str, ShardWriter]) -> dict[str, Any]:
+        """Finishes the writers of the splits that kept records, and returns the marker."""
+        return {
+            "parts": {
+                split: writers[split].finish() | form | {"labels": self._labels[split].to_json()}
+                for split, form in self._forms.items()
+            },
+            "accepted": self._accepted,
+            "rejected": self._rejected,
+            "changed": self._changed,
+            "notes": self._notes.to_json(),
+        }

@@ -1,0 +1,123 @@
+"""A worker's task: decode one bundle straight into shards, and commit it."""
+
+import contextlib
+from typing import Any
+
+from tfx_audio.common.checks import MIB
+from tfx_audio.common.errors import DecodeError, Error
+from tfx_audio.corpora.opener import Opener
+from tfx_audio.decoding.detect import open_recordings
+from tfx_audio.decoding.recording import Recording
+from tfx_audio.ingestion import failures, staging
+from tfx_audio.ingestion.clip_writer import ClipWriter, rejected
+from tfx_audio.ingestion.file_clips import FileClips, by_file
+from tfx_audio.ingestion.journal import Slot
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.tally import Tally
+from tfx_audio.records.shard_writer import ShardWriter
+from tfx_audio.storage import files
+
+
+def write_bundle(bundle: tuple[int, str], job: staging.Job) -> int:
+    """Writes the bundle of this number and fingerprint. Doing so twice changes nothing."""
+    number, fingerprint = bundle
+    slot = Slot.of_this_thread(job.journal)
+    options = IngestOptions(**job.options)
+    files.configure(options.beam_args)
+    try:
+        if staging.read_marker(job.staging, number, fingerprint) is None:
+            with contextlib.ExitStack() as stack:
+                marker = _Bundle(number, job, options, slot, stack).write()
+            marker["fingerprint"] = fingerprint
+            files.write_json(staging.marker_path(job.staging, number), marker)
+    except (Error, OSError) as error:
+        slot.fail(failures.to_json(error))
+        raise
+    finally:
+        slot.rest()
+    return number
+
+
+class _Bundle:
+    def __init__(
+        self,
+        number: int,
+        job: staging.Job,
+        options: IngestOptions,
+        slot: Slot,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._number, self._job, self._options = number, job, options
+        self._slot, self._stack = slot, stack
+        # Beside one record and its copy, a few blocks are in flight in several forms.
+        self._block_bytes = min(options.memory_limit // 32, 2 * MIB)
+        self._opener = stack.enter_context(contextlib.closing(Opener(2 * self._block_bytes)))
+        rejects = stack.enter_context(files.create(staging.rejects_path(job.staging, number)))
+        self._tally = Tally(options, rejects)
+        self._writers: dict[str, ShardWriter] = {}
+        self._clips = ClipWriter(options, self._writer, slot.beat)
+
+    def write(self) -> dict[str, Any]:
+        with files.open_read(staging.references_path(self._job.staging, self._number)) as file:
+            for clips in by_file(file):
+                self._write_file(clips)
+        self._slot.rest()
+        return self._tally.finish(self._writers)
+
+    def _write_file(self, clips: FileClips) -> None:
+        key = staging.place_key(clips.first.place)
+        self._slot.begin(key)
+        try:
+            if key in self._job.excluded:
+                raise DecodeError(*self._job.excluded[key])
+            with self._opener.open(clips.first.place) as file:
+                recordings = open_recordings(
+                    file,
+                    block_bytes=self._block_bytes,
+                    payload_types=self._options.payload_types,
+                    join_calls=self._options.join_calls,
+                )
+                for recording in recordings:
+                    self._write_or_reject(recording, clips)
+        except DecodeError as error:
+            self._reject_all(clips, "", error)
+        except (Error, OSError, MemoryError):
+            raise
+        except Exception as error:
+            # A decoding library can fail in any way on a damaged file, which must be named.
+            reason = f"it crashed the decoder ({error!r}). Convert it to WAV or FLAC, or remove it."
+            self._reject_all(clips, "", DecodeError(reason, "crash"))
+        self._slot.beat(clips.count)
+
+    def _write_or_reject(self, recording: Recording, clips: FileClips) -> None:
+        try:
+            outcome = self._clips.write(recording, clips, self._tally.hold)
+        except DecodeError as error:
+            self._reject_all(clips, recording.name, error)
+            return
+        self._slot.rest()
+        for writer in self._writers.values():
+            writer.keep()
+        self._slot.begin(staging.place_key(clips.first.place))
+        self._tally.add(recording, outcome, clips.count)
+
+    def _writer(self, split: str) -> ShardWriter:
+        if split not in self._writers:
+            self._writers[split] = self._stack.enter_context(
+                ShardWriter(
+                    self._job.staging,
+                    split,
+                    self._number,
+                    shard_bytes=self._options.shard_limit,
+                    compression=self._options.compression,
+                )
+            )
+        return self._writers[split]
+
+    def _reject_all(self, clips: FileClips, stream: str, error: DecodeError) -> None:
+        for writer in self._writers.values():
+            writer.undo()
+        self._tally.undo()
+        for clip in clips:
+            self._tally.hold(rejected(clip, stream, error))
+        self._tally.keep()

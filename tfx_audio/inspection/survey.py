@@ -1,0 +1,243 @@
+"""What a dataset holds and what is wrong with it, from its records' features alone."""
+
+import contextlib
+import csv
+import itertools
+import math
+from collections.abc import Iterator
+from typing import IO, Any
+
+from tfx_audio.common import progress
+from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.summary import Summary
+from tfx_audio.storage import files, scratch
+
+SILENT_FRACTION, CLIPPED_FRACTION = 0.95, 0.001
+CLIPS_PER_LABEL, MOST_LABELS_SHOWN = 3, 16
+
+_TEXTS = ("id", "label", "speaker", "codec", "digest")
+_NUMBERS = ("source_sample_rate", "rms", "silent_fraction", "clipped_fraction")
+_MOST_VALUES, _MOST_IDS, _BINS = 1000, 100, 24
+_IN_TWO_SPLITS = (
+    "SELECT {0} FROM clips WHERE {0} != '' GROUP BY {0} HAVING count(DISTINCT split) > 1"
+)
+# Each is a kind, a message, and the condition on a clip with the order to name them in.
+_WARNINGS = (
+    (
+        "leak",
+        "The same audio is in two splits",
+        f"digest IN ({_IN_TWO_SPLITS.format('digest')})",
+        "digest",
+    ),
+    (
+        "speaker-leak",
+        "Their speaker is in two splits; see --split-by speaker",
+        f"speaker IN ({_IN_TWO_SPLITS.format('speaker')})",
+        "speaker",
+    ),
+    (
+        "duplicate",
+        "The same audio is in a split twice",
+        "(split, digest) IN (SELECT split, digest FROM clips WHERE digest != '' GROUP BY 1, 2 "
+        "HAVING count(*) > 1)",
+        "digest",
+    ),
+    (
+        "silence",
+        "Silent or nearly so",
+        f"silent_fraction >= {SILENT_FRACTION}",
+        "silent_fraction DESC",
+    ),
+    ("clipping", "Clipped", f"clipped_fraction > {CLIPPED_FRACTION}", "clipped_fraction DESC"),
+)
+
+
+class Source:
+    """A dataset, or the Split-* folders of any TFX Examples artifact."""
+
+    def __init__(self, path: files.Path) -> None:
+        self.root = files.absolute(path)
+        held = files.children(self.root)
+        prefix = layout.SPLIT_PREFIX
+        self.splits = [name.removeprefix(prefix) for name in held if name.startswith(prefix)]
+        is_foreign = self.splits and not {layout.DESCRIPTION, layout.STAGING} & set(held)
+        self.dataset = None if is_foreign else layout.Dataset.open(self.root)
+        if self.dataset:
+            self.splits = list(self.dataset.splits)
+
+    def heads(self, split: str) -> Iterator[tuple[decoder.Row, float]]:
+        """Yields each record's small features, and its duration in seconds."""
+        if self.dataset:
+            reader = SplitReader(self.dataset, split)
+            yield from zip(reader.heads(), map(float, reader.index["seconds"]), strict=True)
+            return
+        for row in map(decoder.decode, self._records(split)):
+            length, rate = row.get("num_samples", 0), row.get("sample_rate", 0)
+            is_timed = isinstance(length, int) and isinstance(rate, int) and rate > 0
+            small = {k: v for k, v in row.items() if isinstance(v, str | int | float)}
+            yield small, length / rate if is_timed else 0.0
+
+    def whole(self, split: str, numbers: set[int]) -> Iterator[tuple[int, decoder.Row]]:
+        """Yields some records with their audio."""
+        if self.dataset and not (reader := SplitReader(self.dataset, split)).is_gzip:
+            return ((n, decoder.decode(reader.read(n))) for n in sorted(numbers))
+        numbered = zip(range(max(numbers, default=-1) + 1), self._records(split), strict=False)
+        return ((n, decoder.decode(record)) for n, record in numbered if n in numbers)
+
+    def _records(self, split: str) -> Iterator[memoryview]:
+        folder = layout.split_folder(self.root, split)
+        for name in files.children(folder):
+            yield from tfrecord.read_records(files.join(folder, name))
+
+
+class Survey(contextlib.AbstractContextManager["Survey"]):
+    """Lists every record into a database on disk, and asks it questions."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        columns = ("split", "number", "seconds", *_TEXTS, *_NUMBERS)
+        self._db = scratch.database(f"CREATE TABLE clips ({', '.join(columns)})")
+        for split in source.splits:
+            self._db.executemany(
+                f"INSERT INTO clips VALUES ({', '.join('?' * len(columns))})", self._listed(split)
+            )
+
+    def __exit__(self, *exception: object) -> None:
+        self._db.close()
+
+    def to_json(self) -> dict[str, Any]:
+        dataset = self.source.dataset
+        summary = (
+            Summary.of(dataset) if dataset else Summary(self.source.root, {}, 0, {}, "", {}, [])
+        )
+        query = (
+            "SELECT count(*), total(seconds), count(DISTINCT nullif(speaker, '')) FROM clips "
+            "WHERE split = ?"
+        )
+        splits = {}
+        for split in self.source.splits:
+            records, seconds, speakers = self._db.execute(query, [split]).fetchone()
+            counted = {"records": records, "seconds": seconds} | summary.splits.get(split, {})
+            splits[split] = counted | {"speakers": speakers, "labels": self._counts("label", split)}
+        return summary.to_dict() | {
+            "splits": splits,
+            "labels": self._counts("label"),
+            "speakers": self._counts("speaker"),
+            "source_sample_rates": self._counts("source_sample_rate"),
+            "codecs": self._counts("codec"),
+            "durations": self._spread("seconds", "seconds > 0"),
+            "loudness_db": self._spread("rms", "rms IS NOT NULL", in_decibels=True),
+            "warnings": [*self._warnings(), *self._missing_labels(), *summary.warnings],
+        }
+
+    def chosen(self) -> dict[str, dict[int, str]]:
+        """Picks a few clips of the commonest labels: for each split, their numbers and labels."""
+        picked: dict[str, dict[int, str]] = {}
+        labels = list(self._counts("label"))[:MOST_LABELS_SHOWN] or [""]
+        count = CLIPS_PER_LABEL * (1 if labels[0] else 3)
+        for label in labels:
+            for split, number in self._db.execute(
+                "SELECT split, number FROM clips WHERE label = ? LIMIT ?", (label, count)
+            ):
+                picked.setdefault(split, {})[number] = label
+        return picked
+
+    def _listed(self, split: str) -> Iterator[tuple[Any, ...]]:
+        for number, (row, seconds) in enumerate(self.source.heads(split)):
+            if number % 1000 == 0:
+                progress.report(f"Reading {split}", number)
+            texts = [
+                str(row.get(name, f"{split}[{number}]" if name == "id" else "")) for name in _TEXTS
+            ]
+            numbers = [
+                v if isinstance(v := row.get(name), int | float) else None for name in _NUMBERS
+            ]
+            yield split, number, seconds, *texts, *numbers
+
+    def _counts(self, column: str, split: str | None = None) -> dict[str, int]:
+        query = (
+            f"SELECT {column}, count(*) FROM clips WHERE {column} != '' AND split = coalesce(?, "
+            "split)"
+            f" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_MOST_VALUES}"
+        )
+        return {str(value): count for value, count in self._db.execute(query, [split])}
+
+    def _spread(
+        self, column: str, where: str, *, in_decibels: bool = False
+    ) -> dict[str, Any] | None:
+        self._db.create_function(
+            "shown", 1, (lambda v: 20 * math.log10(max(v, 1e-5))) if in_decibels else float
+        )
+        values = f"(SELECT shown({column}) AS v FROM clips WHERE {where})"
+        count, least, most = self._db.execute(
+            f"SELECT count(*), min(v), max(v) FROM {values}"
+        ).fetchone()
+        if not count:
+            return None
+        (median,) = self._db.execute(
+            f"SELECT v FROM {values} ORDER BY v LIMIT 1 OFFSET ?", [count // 2]
+        ).fetchone()
+        histogram = [0] * (_BINS if most > least else 1)
+        query = f"SELECT CAST((v - ?) * ? AS INT), count(*) FROM {values} GROUP BY 1"
+        for bin_, found in self._db.execute(query, (least, _BINS / ((most - least) or 1))):
+            histogram[min(bin_, len(histogram) - 1)] += found
+        return {"min": least, "median": median, "max": most, "histogram": histogram}
+
+    def _warnings(self) -> Iterator[dict[str, Any]]:
+        for kind, message, condition, order in _WARNINGS:
+            query = (
+                f"SELECT id, count(*) OVER () FROM clips WHERE {condition} ORDER BY {order}, id "
+                f"LIMIT {_MOST_IDS}"
+            )
+            if found := self._db.execute(query).fetchall():
+                yield {
+                    "kind": kind,
+                    "message": message,
+                    "count": found[0][1],
+                    "ids": [id_ for id_, _ in found],
+                }
+
+    def _missing_labels(self) -> Iterator[dict[str, Any]]:
+        query = (
+            "SELECT label, min(id), count(*) OVER () FROM clips WHERE label != '' GROUP BY label"
+            f" HAVING NOT max(split = ?) ORDER BY label LIMIT {_MOST_IDS}"
+        )
+        for split in self.source.splits:
+            if self._counts("label", split) and (
+                found := self._db.execute(query, [split]).fetchall()
+            ):
+                labels = [label for label, _, _ in found]
+                message = (
+                    f"Split {split} has no clip labelled "
+                    f"{', '.join(labels[:5])}{', ...' * (len(labels) > 5)}, as are"
+                )
+                yield {
+                    "kind": "missing-label",
+                    "message": message,
+                    "count": found[0][2],
+                    "ids": [id_ for _, id_, _ in found],
+                    "split": split,
+                    "labels": labels,
+                }
+
+
+def write_csv(source: Source, file: IO[str]) -> None:
+    """Writes a line for each record, with its small features."""
+    firsts = (row for split in source.splits for row, _ in itertools.islice(source.heads(split), 1))
+    names = list(dict.fromkeys(["id", *(name for row in firsts for name in row)]))
+    writer = csv.writer(file)
+    writer.writerow(map(_inert, ["split", "seconds", *names]))
+    for split in source.splits:
+        for row, seconds in source.heads(split):
+            writer.writerow(
+                map(_inert, [split, round(seconds, 6), *(row.get(name, "") for name in names)])
+            )
+
+
+def _inert(value: Any) -> Any:
+    """Keeps a spreadsheet from running text as a formula."""
+    is_formula = isinstance(value, str) and (
+        value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n")
+    )
+    return "'" + value if is_formula else value

@@ -1,0 +1,183 @@
+"""Reads the records of one split of one dataset, by its index or in order."""
+
+import contextlib
+import io
+import mmap
+import os
+import shutil
+import struct
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.common.errors import DatasetError
+from tfx_audio.records import decoder, layout, tfrecord, wire
+from tfx_audio.storage import files
+
+MAX_OPEN_SHARDS = 64
+_ALIGNMENT = 16
+_HEAD_BYTES = 4096
+
+# Shared by all readers, so the bound holds for the process. Dropping a file from here closes it
+# only when no thread still reads it, so no lock is needed, and none can be held across a fork.
+_open_shards: dict[tuple[object, int], io.FileIO] = {}
+
+
+class _Shard(io.FileIO):
+    def __del__(self) -> None:
+        self.close()
+
+
+class SplitReader:
+    def __init__(self, dataset: layout.Dataset, split: str) -> None:
+        self.dataset, self.split = dataset, split
+        self.count: int = dataset.split(split)["records"]
+        self.features: dict[str, dict[str, Any]] = dataset.split(split)["features"]
+        self.paths = dataset.shard_paths(split)
+        counts = [shard["records"] for shard in dataset.split(split)["shards"]]
+        self.shards: list[tuple[str, int]] = list(zip(self.paths, counts, strict=True))
+        self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
+        self.is_remote = files.is_remote(dataset.root)
+        self._entries: memoryview | None = None
+        self._token = object()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SplitReader, (self.dataset, self.split)
+
+    def __del__(self) -> None:
+        token = getattr(self, "_token", None)
+        for key in list(_open_shards or ()):
+            if key[0] is token:
+                _open_shards.pop(key, None)
+
+    @property
+    def index(self) -> np.ndarray:
+        """The index, memory-mapped."""
+        return np.frombuffer(self._entries or self._map_index(), layout.INDEX_DTYPE)
+
+    def entry(self, number: int) -> tuple[Any, ...]:
+        entries = self._entries or self._map_index()
+        return layout.INDEX_ENTRY.unpack_from(entries, number * layout.INDEX_ENTRY.size)
+
+    def is_cached(self, number: int) -> bool:
+        """Says whether a record starts in the page cache. Where no one can tell, it does."""
+        offset, _, shard, *_ = self.entry(number)
+        if (file := self._file(shard)) is not None and hasattr(os, "RWF_NOWAIT"):
+            try:
+                os.preadv(file.fileno(), (bytearray(1),), offset, os.RWF_NOWAIT)
+            except (OSError, OverflowError):
+                return False
+        return True
+
+    def announce(self, number: int) -> None:
+        """Has the system start to fetch a record, so that a batch's reads from disk overlap."""
+        offset, length, shard, *_ = self.entry(number)
+        if (file := self._file(shard)) is not None:
+            # What is wrong with the entry is for `read` to report.
+            with contextlib.suppress(OSError, OverflowError):
+                size = length + tfrecord.FRAMING
+                os.posix_fadvise(file.fileno(), offset, size, os.POSIX_FADV_WILLNEED)
+
+    def read(self, number: int) -> memoryview:
+        """Returns a record's checked bytes, in a new buffer."""
+        offset, length, shard, crc, _, _ = self.entry(number)
+        offset += tfrecord.HEADER.size
+        file = self._file(shard)
+        # The last feature is the largest array. An aligned end lets it be used where it lies.
+        record = np.empty(length + -length % _ALIGNMENT, np.uint8).data[-length % _ALIGNMENT :]
+        if file is None:
+            got = self._read_remote(shard, offset, record)
+        else:
+            got = os.preadv(file.fileno(), (record,), offset)
+        if got != length or not length or tfrecord.checksum(record) != crc:
+            problem = "fails its checksum" if got == length else "is cut short"
+            raise tfrecord.damaged(self.paths[shard], f"record {number} of the split {problem}")
+        return record
+
+    def __iter__(self) -> Iterator[memoryview]:
+        if not self.is_gzip and not self.is_remote:
+            yield from map(self.read, range(self.count))
+            return
+        for path, count in self.shards:
+            yield from tfrecord.read_counted(path, count)
+
+    def heads(self) -> Iterator[decoder.Row]:
+        """Yields each record's scalars. Its arrays are not read, so its checksum is not checked."""
+        wanted = [name for name, feature in self.features.items() if feature["kind"] == "scalar"]
+        if self.is_gzip:
+            yield from (decoder.decode(record, wanted) for record in self)
+            return
+        arrays = {
+            n
+            for n, f in self.features.items()
+            if f["shape"] and f["dtype"] not in ("string", "bytes")
+        }
+        first = 0
+        for path, count in self.shards:
+            try:
+                with files.open_read(path, _HEAD_BYTES) as file:
+                    for entry in self.index[first : first + count]:
+                        file.seek(int(entry["offset"]) + tfrecord.HEADER.size)
+                        yield decoder.decode(
+                            wire.read_head(file, int(entry["length"]), arrays), wanted
+                        )
+            except (FileNotFoundError, IndexError, KeyError, ValueError, struct.error):
+                raise tfrecord.damaged(path, "the shard is missing or damaged") from None
+            first += count
+
+    def _file(self, shard: int) -> io.FileIO | None:
+        """Returns the open shard; None if it is remote."""
+        if file := _open_shards.get((self._token, shard)):
+            return file
+        if self.is_gzip:
+            raise DatasetError(
+                f"{self.dataset.root} has gzip shards, which give no random access. Iterate over "
+                "the records, or write the dataset without compression."
+            )
+        if shard >= len(self.paths):
+            raise tfrecord.damaged(self._index_path, f"it names shard {shard}, which is not there")
+        if self.is_remote:
+            return None
+        for key in list(_open_shards)[: max(0, len(_open_shards) + 1 - MAX_OPEN_SHARDS)]:
+            _open_shards.pop(key, None)
+        try:
+            file = _open_shards[self._token, shard] = _Shard(self.paths[shard])
+        except FileNotFoundError:
+            raise tfrecord.damaged(self.paths[shard], "the shard is missing") from None
+        return file
+
+    def _read_remote(self, shard: int, offset: int, record: memoryview) -> int:
+        with files.open_read(self.paths[shard], max(len(record), 1)) as file:
+            file.seek(offset)
+            data = file.read(len(record))
+        record[: len(data)] = data
+        return len(data)
+
+    @property
+    def _index_path(self) -> str:
+        return self.dataset.path(f"{layout.INDEX}/{self.split}.npy")
+
+    def _map_index(self) -> memoryview:
+        path = self._index_path
+        size = self.count * layout.INDEX_ENTRY.size
+        try:
+            with contextlib.ExitStack() as stack:
+                local = stored = stack.enter_context(files.open_read(path))
+                if self.is_remote:
+                    local = stack.enter_context(tempfile.TemporaryFile())
+                    shutil.copyfileobj(stored, local)
+                    local.seek(0)
+                np.lib.format.read_magic(local)
+                np.lib.format.read_array_header_1_0(local)
+                start = local.tell()
+                mapped = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
+        except FileNotFoundError:
+            raise tfrecord.damaged(path, "the index is missing") from None
+        except ValueError:
+            raise tfrecord.damaged(path, "the index has a damaged header") from None
+        if len(mapped) != start + size:
+            raise tfrecord.damaged(path, f"the index does not list {self.count:,} records")
+        self._entries = memoryview(mapped)[start:]
+        return self._entries

@@ -1,0 +1,1 @@
+"""File systems, archives and locks."""
