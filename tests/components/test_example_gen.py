@@ -11,7 +11,7 @@ from tfx.orchestration.portable import runtime_parameter_utils
 import tfx_audio
 from tests.helpers import Ingested, save, tone
 from tfx_audio.components import AudioExampleGen
-from tfx_audio.records import layout, verify
+from tfx_audio.records import description, layout, verify
 
 
 def read(uri):
@@ -79,7 +79,7 @@ def test_the_cache_notices_a_moved_clip_and_a_new_format(tmp_path, monkeypatch):
     assert len(run()) == len(run()) == 1
     shutil.move(tmp_path / "in/no/b.wav", tmp_path / "in/yes")
     assert "yes/b.wav" in read(run()[1]).rows
-    monkeypatch.setattr(layout, "FORMAT_VERSION", 2)
+    monkeypatch.setattr(description, "FORMAT_VERSION", 99)
     assert len(run()) == 3
 
 

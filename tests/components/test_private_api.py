@@ -1,6 +1,7 @@
 """Fails when a new TFX changes a private part that we lean on."""
 
 import inspect
+import re
 import threading
 import time
 
@@ -10,6 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.worker import data_plane
 from tfx import v1 as tfx
 
+from tests.helpers import ROOT
 from tfx_audio import components
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.reading import READ_STEP
@@ -20,7 +22,7 @@ from tfx_audio.ingestion import beam_flags
     ("module", "names"),
     [
         (
-            private_api.statistics_executor,
+            private_api.statistics_gen_executor,
             {"tfxio_utils", "get_split_tfxio", "_make_beam_pipeline"},
         ),
         (private_api.evaluator_executor, {"tfxio_utils", "get_tfxio_factory_from_artifact"}),
@@ -111,3 +113,12 @@ def test_a_workers_output_is_never_flushed_behind_its_back(monkeypatch):
     monkeypatch.setattr(stream, "flush", noted)
     assert timed_flushes(None), "Beam has dropped its timer, so LocalRunner need not stop it"
     assert not timed_flushes(private_api.LocalRunner(READ_STEP))
+
+
+def test_one_module_imports_the_private_parts():
+    private = re.compile(
+        r"(?m)^ *(from|import) (tfx\.(?!v1)|tfx_bsl|tensorflow_transform\.(?!beam as)"
+        r"|apache_beam\.(?!options))"
+    )
+    users = [p.name for p in ROOT.glob("tfx_audio/**/*.py") if private.search(p.read_text())]
+    assert users == ["private_api.py"]

@@ -14,8 +14,7 @@ from tfx import v1 as tfx
 import tfx_audio
 from tests.captures import make_calls
 from tests.helpers import ROOT
-from tfx_audio.cli.predict import Model
-from tfx_audio.decoding.read import recordings_of
+from tfx_audio.inference.model import Model
 from tfx_audio.ingestion.options import IngestOptions
 
 
@@ -25,8 +24,8 @@ def run_script(monkeypatch, name, *arguments):
 
 
 def label(model, path):
-    with recordings_of(path) as (recording,):
-        return model.classify(recording, IngestOptions())[0]
+    (result,) = model.predict(str(path), IngestOptions())
+    return result["label"]
 
 
 @pytest.fixture(scope="module")

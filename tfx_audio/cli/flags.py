@@ -41,7 +41,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "splits": (
         _pairs(str, _number, "train=8,eval=2"),
         "NAME=WEIGHT,...",
-        "Deal clips into splits.",
+        "Assign clips to splits.",
     ),
     "split_by": (str, "FEATURE", "Keep each value of this feature within one split."),
     "name_pattern": (str, "PATTERN", "Features from names: '{label}_{speaker}_{take}'."),

@@ -147,7 +147,7 @@ def verify(dataset: str) -> None:
         click.echo(printable(problem))
     if found:
         _fail(f"{dataset} is damaged: {len(found):,} of its files failed.", FAILED)
-    records = sum(split["records"] for split in opened.splits.values())
+    records = sum(split.records for split in opened.splits.values())
     click.echo(printable(f"{dataset} is whole: {records:,} records and their index pass."))
 
 

@@ -108,7 +108,8 @@ def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
     yield from (f"  anomaly: {anomaly[:200]}" for anomaly in result.anomalies)
     baseline = evaluation.baseline_accuracy
     against = "" if baseline is None else f"; the last blessed model has {baseline:.1%}"
-    yield f"Accuracy {evaluation.accuracy:.1%} on {evaluation.records:,} evaluation records{against}"
+    scored = f"{evaluation.records:,} evaluation records"
+    yield f"Accuracy {evaluation.accuracy:.1%} on {scored}{against}"
     for column, found in evaluation.slices.items():
         weakest = sorted(found, key=lambda name: found[name]["accuracy"])[:3]
         yield f"  weakest by {column}: " + ", ".join(

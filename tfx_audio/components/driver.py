@@ -7,10 +7,8 @@ import re
 import tempfile
 from typing import Any
 
-from tfx.components.example_gen import driver, utils
-from tfx.proto import example_gen_pb2
-
 from tfx_audio.common.version import __version__
+from tfx_audio.components.plumbing.private_api import driver, example_gen_pb2, utils
 from tfx_audio.components.plumbing.request import Request, parsed
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.storage import files
@@ -46,7 +44,9 @@ class Driver(driver.FileBasedDriver):
 def _fingerprint(request: Request) -> str:
     if dataset := request.dataset():
         # The description holds a checksum of each index, and an index one of each record.
-        digest = hashlib.sha256(json.dumps(dataset.description).encode()).hexdigest()
+        digest = hashlib.sha256(
+            json.dumps(dataset.description, default=files.plain).encode()
+        ).hexdigest()
         return f"tfx_audio {__version__} {digest}"
     with planned(request.selections, request.options, request.hold_out) as plan:
         return f"tfx_audio {__version__} {plan.fingerprint}"

@@ -7,20 +7,18 @@ from typing import Any
 import pyarrow as pa
 from tensorflow_model_analysis.proto import config_pb2
 from tfx import v1 as tfx
-from tfx.components.evaluator import executor
-from tfx.dsl.components.base import executor_spec
 
 from tfx_audio.common import checks
 from tfx_audio.components.plumbing import bounded, private_api, reading
+from tfx_audio.components.plumbing.private_api import evaluator_executor, executor_spec
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter
 from tfx_audio.records import tfrecord
 
-ACCURACY = "sparse_categorical_accuracy"
 # What a record becomes on its way through a model: samples, features and activations.
 _GROWTH = 16
 
 
-class Executor(bounded.BoundedExecutor, executor.Executor):
+class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
     """The stock executor, on bounded batches that hold the audio once."""
 
     def run_bounded(

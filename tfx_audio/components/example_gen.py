@@ -4,16 +4,17 @@ import logging
 import os
 from typing import Any
 
-from tfx.components.example_gen import component
-from tfx.components.util import examples_utils
-from tfx.dsl.components.base import executor_spec
-from tfx.proto import example_gen_pb2
-from tfx.types import artifact_utils
-
 from tfx_audio.common.errors import OptionError
 from tfx_audio.components.driver import Driver
 from tfx_audio.components.plumbing import private_api, request
 from tfx_audio.components.plumbing.dataset_input import link_or_copy
+from tfx_audio.components.plumbing.private_api import (
+    artifact_utils,
+    component,
+    example_gen_pb2,
+    examples_utils,
+    executor_spec,
+)
 from tfx_audio.ingestion import ingest
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.layout import Dataset

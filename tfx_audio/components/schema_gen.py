@@ -6,11 +6,13 @@ from typing import Any
 
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx import v1 as tfx
-from tfx.components.schema_gen import executor
-from tfx.dsl.components.base import executor_spec
-from tfx.types import artifact_utils
-from tfx.utils import io_utils
 
+from tfx_audio.components.plumbing.private_api import (
+    artifact_utils,
+    executor_spec,
+    io_utils,
+    schema_gen_executor,
+)
 from tfx_audio.components.plumbing.statistics import read_statistics
 
 # From the least and the most that were seen, the range that a new span may have.
@@ -23,7 +25,7 @@ _RANGES: dict[str, Callable[[float, float], tuple[float, float]]] = {
 }
 
 
-class Executor(executor.Executor):
+class Executor(schema_gen_executor.Executor):
     def Do(  # noqa: N802
         self,
         input_dict: dict[str, Any],

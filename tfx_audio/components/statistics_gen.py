@@ -5,15 +5,17 @@ from typing import Any
 
 import tensorflow_data_validation as tfdv
 from tfx import v1 as tfx
-from tfx.components.statistics_gen import executor
-from tfx.dsl.components.base import executor_spec
-from tfx.types import artifact_utils
 
 from tfx_audio.common import checks
 from tfx_audio.components.plumbing import bounded, private_api, reading, statistics
+from tfx_audio.components.plumbing.private_api import (
+    artifact_utils,
+    executor_spec,
+    statistics_gen_executor,
+)
 
 
-class Executor(bounded.BoundedExecutor, executor.Executor):
+class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
     """The stock executor, reading slim batches."""
 
     def run_bounded(

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfx import v1 as tfx
-from tfx.components.transform import executor, labels
-from tfx.dsl.components.base import executor_spec
-from tfx.utils import io_utils
 
 from tfx_audio.common import checks, progress
 from tfx_audio.common.errors import OptionError
 from tfx_audio.components.plumbing import bounded, growth, private_api, reading
 from tfx_audio.components.plumbing.heap import release_free_memory
 from tfx_audio.components.plumbing.materialize import analysis_shards, materialize
+from tfx_audio.components.plumbing.private_api import (
+    executor_spec,
+    io_utils,
+    labels,
+    transform_executor,
+)
 
 
-class Executor(bounded.BoundedExecutor, executor.Executor):
+class Executor(bounded.BoundedExecutor, transform_executor.Executor):
     """The stock analysis on bounded batches, then a second pass that applies its graph."""
 
     def run_bounded(

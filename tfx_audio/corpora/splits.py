@@ -39,29 +39,46 @@ def role(split: str) -> str:
     return {"training": TRAIN, TRAIN: TRAIN, "testing": "test", "test": "test"}.get(word, split)
 
 
-def evaluation_split(names: Iterable[str]) -> str | None:
-    """Returns the split that a pipeline evaluates on, if there is one."""
-    ranked = sorted(names, key=lambda n: (_EVALUATION.index(n) if n in _EVALUATION else 9, n))
-    return next((name for name in ranked if role(name) == EVAL), None)
-
-
 def stable_hash(text: str, purpose: bytes) -> int:
     """Returns 63 bits that are the same on every machine, and unrelated between purposes."""
     data = unicodedata.normalize("NFC", text).encode()
     return int.from_bytes(hashlib.blake2b(data, digest_size=8, person=purpose).digest(), "big") >> 1
 
 
-class HashSplitter:
-    """Assigns by a key alone, so that a clip's split does not change as the corpus grows."""
+class SplitPolicy:
+    """Chooses the splits of a corpus's clips, and of a dataset's records, by the same rules.
 
-    def __init__(self, weights: Mapping[str, float]) -> None:
-        self._names = sorted(weights)
-        self._edges = list(itertools.accumulate(weights[name] for name in self._names))
+    Args:
+        own: The splits that the input has.
+        weights: The user's `splits`, which are assigned anew.
+        hold_out: Set by a pipeline, which needs splits named `train` and `eval` and must not
+            touch a test split. It is the share of `train` to evaluate on if the input has no
+            split for that.
+    """
 
-    @classmethod
-    def holding_out(cls, fraction: float) -> "HashSplitter":
-        return cls({TRAIN: 1 - fraction, EVAL: fraction})
+    def __init__(
+        self, own: Iterable[str], weights: Mapping[str, float] | None, hold_out: float | None
+    ) -> None:
+        self._in_pipeline, self._has_weights = hold_out is not None, bool(weights)
+        ranked = sorted(own, key=lambda n: (_EVALUATION.index(n) if n in _EVALUATION else 9, n))
+        self._evaluation = next((name for name in ranked if role(name) == EVAL), None)
+        if not weights and hold_out and not self._evaluation:
+            weights = {TRAIN: 1 - hold_out, EVAL: hold_out}
+        self._weights = weights or {}
+        self._names = sorted(self._weights)
+        self._edges = list(itertools.accumulate(self._weights[name] for name in self._names))
 
-    def __call__(self, key: str) -> str:
+    def whole(self, own: str) -> str | None:
+        """Returns where all of an input's split goes; None if its clips are assigned one by one."""
+        if self._in_pipeline and role(own) == "test":
+            return own
+        if self._has_weights or (self._weights and role(own) == TRAIN):
+            return None
+        if self._in_pipeline and role(own) == TRAIN:
+            return TRAIN
+        return EVAL if self._in_pipeline and own == self._evaluation else own
+
+    def by_key(self, key: str) -> str:
+        """Assigns by a key alone, so that a clip's split does not change as the corpus grows."""
         point = stable_hash(key, b"split") / 2**63 * self._edges[-1]
         return self._names[min(bisect.bisect(self._edges, point), len(self._names) - 1)]

@@ -1,6 +1,7 @@
 """What `from_records` reads, and what it makes of a batch. Both of its readers share this."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,15 +12,16 @@ import tensorflow as tf
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import collate
-from tfx_audio.features import spectral
+from tfx_audio.features import named, spectral
 from tfx_audio.records.decoder import AUDIO, numpy_dtype
+from tfx_audio.records.description import Feature
 from tfx_audio.records.joined_splits import JoinedSplit
 
 LENGTH = "num_samples"
 
 
-def dtype_of(feature: Mapping[str, Any]) -> np.dtype[Any]:
-    name = feature["dtype"]
+def dtype_of(feature: Feature) -> np.dtype[Any]:
+    name = feature.dtype
     return np.dtype(object) if name in ("string", "bytes") else numpy_dtype(name.encode())
 
 
@@ -27,7 +29,7 @@ def dtype_of(feature: Mapping[str, Any]) -> np.dtype[Any]:
 class ReadSpec:
     """The features to read, and how long the audio among them becomes."""
 
-    stored: dict[str, dict[str, Any]]
+    stored: dict[str, Feature]
     crop: int | None
     random_crop: bool
     pad_to: int | None
@@ -42,10 +44,8 @@ class ReadSpec:
 
     @property
     def has_audio(self) -> bool:
-        return (
-            bool(self.stored.get(AUDIO, {}).get("shape"))
-            and dtype_of(self.stored[AUDIO]).kind != "O"
-        )
+        audio = self.stored.get(AUDIO)
+        return bool(audio and audio.shape and dtype_of(audio).kind != "O")
 
     def require_audio(self, option: str) -> None:
         if not self.has_audio:
@@ -60,10 +60,10 @@ class ReadSpec:
     def specs(self, batch_size: int | None) -> dict[str, tf.TensorSpec]:
         specs = {}
         for name, feature in self.stored.items():
-            shape = list(feature["shape"])
+            shape = list(feature.shape)
             if name == AUDIO and self.has_audio:
-                is_fixed = shape[0] is not None or self.length(feature["largest"][0]) == self.pad_to
-                shape[0] = self.length(feature["largest"][0]) if is_fixed else None
+                is_fixed = shape[0] is not None or self.length(feature.largest[0]) == self.pad_to
+                shape[0] = self.length(feature.largest[0]) if is_fixed else None
             specs[name] = tf.TensorSpec(
                 [batch_size, *shape], collate.tensor_dtype(dtype_of(feature))
             )
@@ -75,7 +75,7 @@ class ReadSpec:
         """Returns the most bytes in a padded row, given the stored length of its audio."""
         total = 0
         for name, feature in self.stored.items():
-            shape = list(feature["largest"])
+            shape = list(feature.largest)
             if name == AUDIO and self.has_audio:
                 shape[0] = self.length(samples or shape[0])
             total += math.prod(shape) * (
@@ -152,32 +152,21 @@ class BatchTransform:
     def _choose(
         self, kind: str, options: dict[str, Any], records: JoinedSplit, clips: ReadSpec
     ) -> None:
-        checks.one_of("features", kind, ("frames", "log_mel", "mfcc"))
-        if len(clips.stored[AUDIO]["shape"]) > 1:
+        if len(clips.stored[AUDIO].shape) > 1:
             raise OptionError(
                 f"features={kind!r} needs mono audio. Ingest it so, or pass a function."
             )
         rates = records.sample_rates
-        rate = options.pop("sample_rate", rates[0] if rates else 16_000)
-        if rates and rates != [rate]:
+        function, options = named.resolve(kind, **{"sample_rate": (*rates, 16_000)[0]} | options)
+        if rates and rates != [options["sample_rate"]]:
             raise OptionError(
-                f"The features need audio at one rate, {rate} Hz, but the records have {rates}."
+                f"The features need audio at one rate, {options['sample_rate']} Hz, but the "
+                f"records have {rates}."
             )
-        window, hop = self._framing = spectral.window_and_hop(
-            rate, options.pop("window", None), options.pop("hop", None)
-        )
-        if kind == "frames":
-            self._compute = lambda audio: spectral.frame(
-                spectral.at_least(audio, window), window=window, hop=hop, **options
+        self._framing = options["window"], options["hop"]
+        self._compute = compute = functools.partial(function, **options)
+        if kind != "frames":
+            # Clip by clip, so that the spectra, several times the audio, never exist for a batch.
+            self._compute = lambda audio: tf.map_fn(
+                compute, audio, fn_output_signature=tf.float32, parallel_iterations=1
             )
-            return
-
-        def one_clip(audio: tf.Tensor) -> tf.Tensor:
-            return getattr(spectral, kind)(
-                audio, sample_rate=rate, window=window, hop=hop, **options
-            )
-
-        # Clip by clip, so that the spectra, several times the audio, never exist for a whole batch.
-        self._compute = lambda audio: tf.map_fn(
-            one_clip, audio, fn_output_signature=tf.float32, parallel_iterations=1
-        )

@@ -33,7 +33,7 @@ class Loader:
         if self._clips.has_audio:
             feature = self._clips.stored[AUDIO]
             time = self._clips.length(max(reader.entry(n)[4] for reader, n in places))
-            shape = [len(chosen), time, *feature["largest"][1:]]
+            shape = [len(chosen), time, *feature.largest[1:]]
             columns[AUDIO] = self._pools[AUDIO].empty(shape, dtype_of(feature))
             found, lengths = [], []
             for position, (number, row) in enumerate(zip(chosen, decoded, strict=True)):
@@ -58,7 +58,7 @@ class Loader:
         dtype = dtype_of(feature)
         if dtype.kind == "O":
             items = [_encoded(item) for item in items]
-        if feature["kind"] == "scalar":
+        if feature.kind == "scalar":
             return np.array(items, dtype)
         return collate.padded([np.asarray(item, dtype) for item in items], dtype, self._pools[name])
 

@@ -1,6 +1,6 @@
 """Reads shards front to back with TensorFlow ops, for when the index cannot be used."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tfx_audio.data.order import Buckets, Order
 from tfx_audio.features import pcm
 from tfx_audio.records import tfrecord
 from tfx_audio.records.decoder import AUDIO, BITS, SHAPE
+from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
 
@@ -37,17 +38,8 @@ class Stream:
         self._paths = [path for reader in readers for path in reader.paths]
         self._counts = [count for reader in readers for _, count in reader.shards]
         self._buffer = int(np.clip(buffer_bytes // max(clips.row_bytes(), KIB), 1, _MOST_SHUFFLED))
-        encodings = {
-            repr(
-                {
-                    n: r.features[n].get("encoding")
-                    for n in clips.stored
-                    if r.features[n]["kind"] != AUDIO
-                }
-            )
-            for r in readers
-        }
-        if len(encodings) > 1:
+        arrays = [name for name, feature in clips.stored.items() if feature.kind == "array"]
+        if any(len({r.features[name].encoding for r in readers}) > 1 for name in arrays):
             raise DatasetError(
                 "Some of the datasets store float16 and some do not. Read them apart."
             )
@@ -127,7 +119,7 @@ class Stream:
             row[LENGTH] = tf.shape(audio, tf.int64)[0]
             missing = tf.maximum((clips.pad_to or 0) - tf.shape(audio)[0], 0)
             row[AUDIO] = tf.pad(
-                audio, [[0, missing]] + [[0, 0]] * (len(clips.stored[AUDIO]["shape"]) - 1)
+                audio, [[0, missing]] + [[0, 0]] * (len(clips.stored[AUDIO].shape) - 1)
             )
         return {
             name: tf.ensure_shape(row[name], s.shape[1:]) for name, s in clips.specs(None).items()
@@ -151,12 +143,10 @@ def _shuffled(dataset: tf.data.Dataset, buffer: int, seed: Any) -> tf.data.Datas
     return tf.data.experimental.from_variant(variant, dataset.element_spec)
 
 
-def _decoder(
-    name: str, feature: Mapping[str, Any], spec: dict[str, Any]
-) -> Callable[[Any], tf.Tensor]:
+def _decoder(name: str, feature: Feature, spec: dict[str, Any]) -> Callable[[Any], tf.Tensor]:
     """Adds what a feature needs to a parsing spec, and returns the step that follows parsing."""
-    dtype, rank = collate.tensor_dtype(dtype_of(feature)), len(feature["shape"])
-    if feature["kind"] == "scalar":
+    dtype, rank = collate.tensor_dtype(dtype_of(feature)), len(feature.shape)
+    if feature.kind == "scalar":
         stored = tf.string if dtype == tf.string else tf.float32 if dtype.is_floating else tf.int64
         spec[name] = tf.io.FixedLenFeature([], stored)
         if dtype != tf.float64:
@@ -171,13 +161,13 @@ def _decoder(
         spec[name] = tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True)
         return lambda parsed: parsed[name]
     spec[name] = tf.io.FixedLenFeature([], tf.string)
-    if feature["kind"] == AUDIO:
+    if feature.kind == AUDIO:
         spec |= dict.fromkeys((LENGTH, "channels"), tf.io.FixedLenFeature([], tf.int64))
         return lambda parsed: tf.reshape(
             pcm.decode(parsed[name], parsed[LENGTH] * parsed["channels"]),
             [parsed[LENGTH], parsed["channels"]][:rank],
         )
-    raw = tf.float16 if feature.get("encoding") == "float16" else dtype
+    raw = tf.float16 if feature.encoding == "float16" else dtype
     if rank:
         spec[name + SHAPE] = tf.io.FixedLenFeature([rank], tf.int64)
     return lambda parsed: tf.reshape(

@@ -11,13 +11,14 @@ from tfx_audio.corpora import names, splits
 from tfx_audio.corpora.inventory import Inventory
 from tfx_audio.corpora.layouts.detect import scan
 from tfx_audio.corpora.names import NamePattern
-from tfx_audio.corpora.references import Reference, Reject, Warnings
+from tfx_audio.corpora.references import Reference, Reject
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.corpora.tables import cell_values
 from tfx_audio.decoding.headers import CAPTURE_SUFFIXES
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.clip_encoder import CLIP_FEATURES
 from tfx_audio.records.decoder import AUDIO, COMPANIONS
+from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import scratch
 from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
 
@@ -26,9 +27,7 @@ class Catalog:
     """Lists a corpus into a database on disk.
 
     Args:
-        hold_out: Set by a pipeline, which needs splits named `train` and `eval` and must not
-            touch a test split. It is the share of `train` to evaluate on if the corpus has no
-            split for that.
+        hold_out: See `SplitPolicy`.
         reject: Called with each input that is left out.
     """
 
@@ -175,30 +174,15 @@ class Catalog:
             )
 
     def _assigner(self) -> Callable[[str | None, bool, str | None], str]:
-        weights, hold_out = self._options.splits, self._hold_out
-        in_pipeline = hold_out is not None
         own_splits = [own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips") if own]
-        evaluation = splits.evaluation_split(own_splits)
-        by_weight = splits.HashSplitter(weights) if weights else None
-        held = splits.HashSplitter.holding_out(hold_out) if hold_out and not evaluation else None
-        if by_weight and own_splits:
-            for own in sorted(own_splits):
-                if not (in_pipeline and splits.role(own) == "test"):
-                    self.notes.add("resplit", "The corpus's own splits were dealt out anew", own)
-
-        def assign(own: str | None, fixed: bool, key: str | None) -> str:
-            own = own or splits.TRAIN
-            if fixed or (in_pipeline and splits.role(own) == "test"):
-                return own
-            if by_weight:
-                return by_weight(key or "")
-            if not in_pipeline:
-                return own
-            if splits.role(own) == splits.TRAIN:
-                return held(key or "") if held else splits.TRAIN
-            return splits.EVAL if own == evaluation else own
-
-        return assign
+        policy = splits.SplitPolicy(own_splits, self._options.splits, self._hold_out)
+        whole = {own: policy.whole(own) for own in (*own_splits, splits.TRAIN)}
+        for own in sorted(own_splits):
+            if self._options.splits and not whole[own]:
+                self.notes.add("resplit", "The corpus's own splits were assigned anew", own)
+        return lambda own, fixed, key: (
+            (own if fixed else whole[own or splits.TRAIN]) or policy.by_key(key or "")
+        )
 
 
 def _feature_name(column: str) -> str:

@@ -1,6 +1,5 @@
 """Turns one recording into the records of its clips."""
 
-import collections
 import dataclasses
 from collections.abc import Callable, Iterator
 
@@ -8,15 +7,16 @@ import numpy as np
 
 from tfx_audio.common.checks import format_size
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.corpora.references import Reference, Reject, Warnings
+from tfx_audio.corpora.references import Reference, Reject
 from tfx_audio.decoding.conform import channel_count, conform
 from tfx_audio.decoding.cutting import Piece, cut
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.file_clips import FileClips
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.staging import StoredClips
 from tfx_audio.records.clip_encoder import clip_record
-from tfx_audio.records.layout import Labels
 from tfx_audio.records.shard_writer import ShardWriter
+from tfx_audio.records.warnings import Warnings
 
 # Segment times are often rounded up, or taken from another copy of the recording.
 _OVERSHOOT_SECONDS = 0.5
@@ -24,21 +24,12 @@ _OVERSHOOT_SECONDS = 0.5
 
 @dataclasses.dataclass
 class Outcome:
-    """What one recording gave. It counts only if the recording decodes to its end.
-
-    Attributes:
-        rate, channels: As stored.
-        longest: For each split that got records, the samples in the longest.
-        labels: The records' labels, by split.
-    """
+    """What one recording gave. It counts only if the recording decodes to its end."""
 
     rate: int
     channels: int
+    stored: dict[str, StoredClips] = dataclasses.field(default_factory=dict)
     notes: Warnings = dataclasses.field(default_factory=Warnings)
-    longest: dict[str, int] = dataclasses.field(default_factory=dict)
-    labels: dict[str, Labels] = dataclasses.field(
-        default_factory=lambda: collections.defaultdict(Labels)
-    )
     clipped: int = 0
 
 
@@ -130,8 +121,11 @@ class ClipWriter:
         record, levels = clip_record(piece.samples, outcome.rate, features)
         frames = len(piece.samples)
         self._writer_of(clip.split).add(record, frames=frames, seconds=frames / outcome.rate)
-        outcome.longest[clip.split] = max(frames, outcome.longest.get(clip.split, 0))
-        outcome.labels[clip.split].add(clip.features.get("label"))
+        if (stored := outcome.stored.get(clip.split)) is None:
+            stored = StoredClips(sample_rates={outcome.rate}, channels={outcome.channels})
+            outcome.stored[clip.split] = stored
+        stored.longest = max(stored.longest, frames)
+        stored.add_labels([clip.features.get("label")])
         outcome.clipped += levels.clipped_fraction > 0
 
 

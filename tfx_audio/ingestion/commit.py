@@ -6,13 +6,15 @@ import shutil
 from typing import IO, Any
 
 from tfx_audio.common.errors import CorpusError, DatasetError
-from tfx_audio.corpora.references import Reject, Warnings
+from tfx_audio.corpora.references import Reject
 from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
 from tfx_audio.records import layout, publish
 from tfx_audio.records.clip_encoder import clip_features
+from tfx_audio.records.description import Contents, Description, Split
+from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
 
 
@@ -27,16 +29,16 @@ class Output:
     def begin(self) -> bool:
         """Readies the staging folder. Returns False if the dataset is already finished."""
         old = publish.prepare(self.root, self._options.overwrite)
-        state = files.read_json(self._state_path) or {}
-        is_resumed = state.get("fingerprint") == self._plan.fingerprint
+        state = files.read_json(self._state_path, staging.State)
+        is_resumed = state and state.fingerprint == self._plan.fingerprint
         if not self._options.overwrite:
             if old:
                 self._check_finished(old)
                 if is_resumed or not state:
                     publish.discard_staging(self.root)
                 return False
-            if state and not is_resumed and state["step"] != "refused":
-                raise self._other_inputs("an unfinished dataset", state["options"])
+            if state and not is_resumed and state.step != "refused":
+                raise self._other_inputs("an unfinished dataset", state.options)
         publish.check_free(self.root, [layout.REJECTS], old)
         if not state:
             publish.discard_staging(self.root)
@@ -64,26 +66,17 @@ class Output:
         changed = collections.Counter(resampled=0, mixed=0, clipped=0)
         notes = Warnings()
         notes.merge(self._plan.notes)
-        parts = collections.defaultdict(list)
         for marker in markers:
-            rejected.update(marker["rejected"])
-            changed.update(marker["changed"])
-            notes.merge(marker["notes"])
-            for split, part in marker["parts"].items():
-                parts[split].append(part)
-        self._judge(markers, rejected)
-        described = {split: self._describe(split, parts[split]) for split in parts}
-
+            rejected.update(marker.rejected)
+            changed.update(marker.changed)
+            notes.merge(marker.warnings)
         with files.create(files.join(self.staging, layout.REJECTS)) as file:
             self._copy_rejects(markers, file)
+        self._check_rejects(sum(marker.accepted for marker in markers), rejected)
         order = list(self._options.splits or ["train"])
-        splits = {
-            split: publish.join_parts(self.staging, split, parts[split]) | described[split]
-            for split in sorted(
-                parts, key=lambda s: (order.index(s) if s in order else len(order), s)
-            )
-        }
-        description = layout.new_description(
+        names = {split for marker in markers for split in marker.parts}
+        names_in_order = [*(name for name in order if name in names), *sorted(names - set(order))]
+        description = Description(
             made_by="ingest",
             fingerprint=self._plan.fingerprint,
             options=self._options.content(),
@@ -91,12 +84,12 @@ class Output:
             found=self._plan.found,
             rejected_by_cause=dict(sorted(rejected.items())),
             changed=changed,
-            warnings=notes.to_json(),
-            splits=splits,
+            warnings=list(notes),
+            splits={name: self._join(name, markers) for name in names_in_order},
         )
         publish.commit(self.root, description, publish.prepare(self.root, overwrite=True))
 
-    def _marker(self, number: int) -> dict[str, Any]:
+    def _marker(self, number: int) -> staging.Marker:
         marker = staging.read_marker(self.staging, number, self._plan.bundles[number])
         if marker is None:
             raise DatasetError(
@@ -105,28 +98,22 @@ class Output:
             )
         return marker
 
-    def _describe(self, split: str, parts: list[dict[str, Any]]) -> dict[str, Any]:
-        rates, channels = (sorted({n for p in parts for n in p[k]}) for k in ("rates", "channels"))
-        longest = max(part["longest"] for part in parts)
-        features = clip_features(self._plan.types, self._options.encoding, longest, channels)
-        labels = layout.Labels()
-        for part in parts:
-            labels.merge(part["labels"])
-        return {
-            "labels": labels.to_json(),
-            "sample_rates": rates,
-            "channels": channels,
-            "features": features,
-        }
+    def _join(self, split: str, markers: list[staging.Marker]) -> Split:
+        markers = [marker for marker in markers if split in marker.parts]
+        stored = staging.StoredClips()
+        for marker in markers:
+            stored.add(marker.stored[split])
+        form = self._options.encoding, stored.longest, stored.channels
+        contents = Contents(features=clip_features(self._plan.types, *form))
+        contents.merge([stored])
+        return publish.join_parts(self.staging, split, [m.parts[split] for m in markers], contents)
 
-    def _judge(self, markers: list[dict[str, Any]], rejected: collections.Counter[str]) -> None:
-        bad, good = rejected.total(), sum(marker["accepted"] for marker in markers)
+    def _check_rejects(self, good: int, rejected: collections.Counter[str]) -> None:
+        bad = rejected.total()
         options = self._options
         if good and bad <= (0 if options.strict else options.max_reject_fraction * (good + bad)):
             return
         path = files.join(self.staging, layout.REJECTS)
-        with files.create(path) as file:
-            self._copy_rejects(markers, file)
         with files.open_read(path) as file:
             first = Reject(**json.loads(file.readline()))
         if options.strict:
@@ -139,25 +126,23 @@ class Output:
             f"{first.source}: {first.reason} {path} lists them all.{allow if good else ''}"
         )
 
-    def _copy_rejects(self, markers: list[dict[str, Any]], file: IO[bytes]) -> None:
-        later = [
-            staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m["rejected"]
-        ]
+    def _copy_rejects(self, markers: list[staging.Marker], file: IO[bytes]) -> None:
+        later = [staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m.rejected]
         for path in [self._plan.rejects_path, *later]:
             with files.open_read(path) as part:
                 shutil.copyfileobj(part, file)
 
     def _check_finished(self, dataset: layout.Dataset) -> None:
-        if dataset.description.get("fingerprint") != self._plan.fingerprint:
-            raise self._other_inputs("a dataset", dataset.description.get("options"))
+        if dataset.description.fingerprint != self._plan.fingerprint:
+            raise self._other_inputs("a dataset", dataset.description.options)
         for split in dataset.splits:
             dataset.check_shards(split)
 
-    def _other_inputs(self, what: str, options: dict[str, Any] | None) -> DatasetError:
+    def _other_inputs(self, what: str, options: dict[str, Any]) -> DatasetError:
         differences = [
             f"{name} was {options[name]!r}, not {value!r}"
             for name, value in self._options.content().items()
-            if options and options.get(name, value) != value
+            if options.get(name, value) != value
         ]
         how = (
             f"with other options ({'; '.join(differences)})" if differences else "from other inputs"
@@ -168,5 +153,5 @@ class Output:
         )
 
     def _set_step(self, step: str) -> None:
-        state = {"fingerprint": self._plan.fingerprint, "options": self._options.content()}
-        files.write_json(self._state_path, state | {"step": step})
+        state = staging.State(self._plan.fingerprint, self._options.content(), step)
+        files.write_json(self._state_path, state)

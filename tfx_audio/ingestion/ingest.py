@@ -90,7 +90,7 @@ def ingest(
 def run(
     selections: Sequence[Selection], out: str, options: IngestOptions, hold_out: float | None = None
 ) -> Summary:
-    """Ingests the selections. See `Catalog` for `hold_out`."""
+    """Ingests the selections. See `SplitPolicy` for `hold_out`."""
     for selection in selections:
         selection.check_exists()
         if os.path.realpath(selection.path) == os.path.realpath(out):

@@ -20,7 +20,8 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.catalog import Catalog
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import layout
+from tfx_audio.records import description, layout
+from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files
 from tfx_audio.storage.locations import PARQUET, STREAM
 
@@ -44,7 +45,7 @@ class Plan:
     folder: str
     found: str = ""
     types: dict[str, str] = dataclasses.field(default_factory=dict)
-    notes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    notes: list[DatasetWarning] = dataclasses.field(default_factory=list)
     rejected: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     bundles: list[str] = dataclasses.field(default_factory=list)
     clips: list[int] = dataclasses.field(default_factory=list)
@@ -84,7 +85,9 @@ def planned(
         chosen_types(options.payload_types)
     with tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
-        recipe = json.dumps([layout.FORMAT_VERSION, options.content(), hold_out], sort_keys=True)
+        recipe = json.dumps(
+            [description.FORMAT_VERSION, options.content(), hold_out], sort_keys=True
+        )
         whole = hashlib.sha256(recipe.encode())
         with open(plan.rejects_path, "wb") as rejects:
 
@@ -125,7 +128,7 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
         digest.update(recipe.encode())
         plan.bundles.append(digest.hexdigest())
         plan.clips.append(count)
-    plan.found, plan.types, plan.notes = catalog.found, catalog.types, catalog.notes.to_json()
+    plan.found, plan.types, plan.notes = catalog.found, catalog.types, list(catalog.notes)
     plan.source_bytes = catalog.source_bytes
 
 

@@ -1,11 +1,15 @@
 """What the launcher and the workers share, through the staging folder."""
 
+import contextlib
 import dataclasses
 from typing import Any
 
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.records import layout
+from tfx_audio.records.description import Contents
+from tfx_audio.records.shard_writer import Part
+from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files
 from tfx_audio.storage.locations import FileLocation
 
@@ -24,6 +28,39 @@ class Job:
     options: dict[str, Any]
     journal: str | None = None
     excluded: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(kw_only=True)
+class StoredClips(Contents):
+    """What some clips of a split hold. The plan knows their features, so those are left out."""
+
+    longest: int = 0
+
+    def add(self, other: "StoredClips") -> None:
+        self.merge([other])
+        self.longest = max(self.longest, other.longest)
+
+
+@dataclasses.dataclass(frozen=True)
+class Marker:
+    """What a finished bundle holds. `parts` and `stored` are by split."""
+
+    fingerprint: str
+    parts: dict[str, Part]
+    stored: dict[str, StoredClips]
+    accepted: int
+    rejected: dict[str, int]
+    changed: dict[str, int]
+    warnings: list[DatasetWarning]
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    """What an unfinished ingest is making. `step` is "refused" if we turned the corpus down."""
+
+    fingerprint: str
+    options: dict[str, Any]
+    step: str
 
 
 def place_key(place: FileLocation) -> str:
@@ -46,21 +83,20 @@ def marker_path(staging: str, number: int) -> str:
     return files.join(markers_folder(staging), f"{number:05d}.json")
 
 
-def read_marker(staging: str, number: int, fingerprint: str) -> dict[str, Any] | None:
+def read_marker(staging: str, number: int, fingerprint: str) -> Marker | None:
     """Returns what a bundle committed, if it did so for these inputs."""
-    try:
-        marker: dict[str, Any] | None = files.read_json(marker_path(staging, number))
-    except ValueError:
-        return None
-    return marker if marker and marker["fingerprint"] == fingerprint else None
+    with contextlib.suppress(ValueError):
+        marker = files.read_json(marker_path(staging, number), Marker)
+        return marker if marker and marker.fingerprint == fingerprint else None
+    return None
 
 
-def is_intact(staging: str, marker: dict[str, Any]) -> bool:
+def is_intact(staging: str, marker: Marker) -> bool:
     """Says whether a marker's shards are all there. A power cut can lose what it vouches for."""
-    for split, part in marker["parts"].items():
-        for shard in part["shards"]:
-            found = files.stat(files.join(layout.split_folder(staging, split), shard["name"]))
-            if found is None or found.size != shard["bytes"]:
+    for split, part in marker.parts.items():
+        for shard in part.shards:
+            found = files.stat(files.join(layout.split_folder(staging, split), shard.name))
+            if found is None or found.size != shard.bytes:
                 return False
     return True
 

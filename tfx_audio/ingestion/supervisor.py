@@ -1,4 +1,4 @@
-"""Runs Beam's process, follows its progress, and excludes the files that crash or hang a decoder."""
+"""Runs Beam, follows its progress, and excludes the files that crash or hang a decoder."""
 
 import contextlib
 import dataclasses

@@ -2,23 +2,22 @@
 
 import collections
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO
 
-from tfx_audio.corpora.references import Reject, Warnings
+from tfx_audio.corpora.references import Reject
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.clip_writer import Outcome
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import layout
 from tfx_audio.records.shard_writer import ShardWriter
+from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
 
 
 class Tally:
     def __init__(self, options: IngestOptions, rejects: IO[bytes]) -> None:
         self._options, self._rejects = options, rejects
-        self._forms: dict[str, dict[str, Any]] = {}
-        self._labels = collections.defaultdict[str, layout.Labels](layout.Labels)
+        self._stored = collections.defaultdict[str, staging.StoredClips](staging.StoredClips)
         self._rejected = collections.Counter[str]()
         self._changed = collections.Counter[str]()
         self._accepted = 0
@@ -52,28 +51,16 @@ class Tally:
     def add(self, recording: Recording, outcome: Outcome, clips: int) -> None:
         self._accepted += clips - self._held.total()
         self.keep()
-        for split, labels in outcome.labels.items():
-            self._labels[split].merge(labels.to_json())
-        self._notes.merge(outcome.notes.to_json())
-        for split, frames in outcome.longest.items():
-            form = self._forms.setdefault(split, {"longest": 0, "rates": [], "channels": []})
-            form["longest"] = max(form["longest"], frames)
-            form["rates"] = sorted({outcome.rate, *form["rates"]})
-            form["channels"] = sorted({outcome.channels, *form["channels"]})
-        if outcome.longest:
+        self._notes.merge(outcome.notes)
+        for split, stored in outcome.stored.items():
+            self._stored[split].add(stored)
+        if outcome.stored:
             self._changed["resampled"] += outcome.rate != recording.rate
             self._changed["mixed"] += self._options.channels == "mono" and recording.channels > 1
             self._changed["clipped"] += outcome.clipped
 
-    def finish(self, writers: Mapping[str, ShardWriter]) -> dict[str, Any]:
+    def finish(self, fingerprint: str, writers: Mapping[str, ShardWriter]) -> staging.Marker:
         """Finishes the writers of the splits that kept records, and returns the marker."""
-        return {
-            "parts": {
-                split: writers[split].finish() | form | {"labels": self._labels[split].to_json()}
-                for split, form in self._forms.items()
-            },
-            "accepted": self._accepted,
-            "rejected": self._rejected,
-            "changed": self._changed,
-            "notes": self._notes.to_json(),
-        }
+        parts = {split: writers[split].finish() for split in self._stored}
+        counts = self._accepted, self._rejected, self._changed
+        return staging.Marker(fingerprint, parts, self._stored, *counts, list(self._notes))

@@ -1,7 +1,6 @@
 """A worker's task: decode one bundle straight into shards, and commit it."""
 
 import contextlib
-from typing import Any
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError, Error
@@ -27,8 +26,7 @@ def write_bundle(bundle: tuple[int, str], job: staging.Job) -> int:
     try:
         if staging.read_marker(job.staging, number, fingerprint) is None:
             with contextlib.ExitStack() as stack:
-                marker = _Bundle(number, job, options, slot, stack).write()
-            marker["fingerprint"] = fingerprint
+                marker = _Bundle(number, job, options, slot, stack).write(fingerprint)
             files.write_json(staging.marker_path(job.staging, number), marker)
     except (Error, OSError) as error:
         slot.fail(failures.to_json(error))
@@ -57,12 +55,12 @@ class _Bundle:
         self._writers: dict[str, ShardWriter] = {}
         self._clips = ClipWriter(options, self._writer, slot.beat)
 
-    def write(self) -> dict[str, Any]:
+    def write(self, fingerprint: str) -> staging.Marker:
         with files.open_read(staging.references_path(self._job.staging, self._number)) as file:
             for clips in by_file(file):
                 self._write_file(clips)
         self._slot.rest()
-        return self._tally.finish(self._writers)
+        return self._tally.finish(fingerprint, self._writers)
 
     def _write_file(self, clips: FileClips) -> None:
         key = staging.place_key(clips.first.place)

@@ -7,9 +7,10 @@ from tfx_audio.common.errors import import_extra
 
 import_extra("tensorflow_transform", extra="tfx", needed_for="tfx_audio.preprocessing")
 
-from tfx_audio.preprocessing.analysis import label_ids, normalize  # noqa: E402
-from tfx_audio.preprocessing.clips import audio_format, decode, frame, log_mel, mfcc  # noqa: E402
+from tfx_audio.preprocessing.clips import audio_format, decode, frame, log_mel, mfcc, named_features  # noqa: E402
 from tfx_audio.preprocessing.default import preprocessing_fn  # noqa: E402
+from tfx_audio.preprocessing.normalization import normalize  # noqa: E402
+from tfx_audio.preprocessing.vocabulary import label_ids  # noqa: E402
 
 __all__ = [
     "audio_format",
@@ -18,6 +19,7 @@ __all__ = [
     "label_ids",
     "log_mel",
     "mfcc",
+    "named_features",
     "normalize",
     "preprocessing_fn",
 ]

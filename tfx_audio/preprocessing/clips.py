@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
-from tfx_audio.features import pcm, spectral
+from tfx_audio.features import named, pcm, spectral
 from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
 
 SAMPLE_RATE, IS_PCM16 = "sample_rate", "is_pcm16"
@@ -63,17 +63,27 @@ def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dic
 
 def frame(waveforms: tf.RaggedTensor, *, window: int, hop: int) -> tf.RaggedTensor:
     """Returns float32 [batch, (windows), window]. A short clip is padded to one window."""
-    return _framewise(_padded_frames, waveforms, window=window, hop=hop)
+    return named_features(waveforms, "frames", window=window, hop=hop)
 
 
 def log_mel(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
     """Returns float32 [batch, (frames), mels]. The options are `features.log_mel`'s."""
-    return _framewise(spectral.log_mel, waveforms, **options)
+    return named_features(waveforms, "log_mel", **options)
 
 
 def mfcc(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
     """Returns float32 [batch, (frames), coefficients]. The options are `features.mfcc`'s."""
-    return _framewise(spectral.mfcc, waveforms, **options)
+    return named_features(waveforms, "mfcc", **options)
+
+
+def named_features(waveforms: tf.RaggedTensor, name: str, **options: Any) -> tf.RaggedTensor:
+    """Returns "frames", "log_mel" or "mfcc", chosen by name. `options` may hold `sample_rate`."""
+    if options.keys() & {"pad_end", "axis"}:
+        raise OptionError("pad_end and axis do not apply to ragged clips. Leave them out.")
+    function, options = named.resolve(name, **options)
+    limits = tf.cast(waveforms.row_splits, tf.int64)
+    values, counts = _framewise_loop(function, **options)(waveforms.values, limits)
+    return tf.RaggedTensor.from_row_lengths(values, counts, validate=False)
 
 
 def _stored(inputs: Mapping[str, Any]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -113,24 +123,10 @@ _decoded = tf.function(
 )
 
 
-def _padded_frames(samples: tf.Tensor, *, window: int, hop: int) -> tf.Tensor:
-    return spectral.frame(spectral.at_least(samples, window), window=window, hop=hop)
-
-
-def _framewise(
-    function: Callable[..., tf.Tensor], waveforms: tf.RaggedTensor, **options: Any
-) -> tf.RaggedTensor:
-    """Applies a function from [time] to [frames, width] whose frames are independent."""
-    limits = tf.cast(waveforms.row_splits, tf.int64)
-    values, counts = _framewise_loop(function, **options)(waveforms.values, limits)
-    return tf.RaggedTensor.from_row_lengths(values, counts, validate=False)
-
-
 @functools.lru_cache(maxsize=16, typed=True)
 def _framewise_loop(function: Callable[..., tf.Tensor], **options: Any) -> Any:
-    window, hop = spectral.window_and_hop(
-        options.get(SAMPLE_RATE, 16_000), options.get("window"), options.get("hop")
-    )
+    """Applies a function from [time] to [frames, width] whose frames are independent."""
+    window, hop = options["window"], options["hop"]
     step = max(1, _STEP_SAMPLES // window)
     one_span = tf.function(functools.partial(function, **options), autograph=False)
     traced = one_span.get_concrete_function(tf.TensorSpec([None]))

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tfx_audio.common.checks import one_of
-from tfx_audio.features.spectral import window_and_hop
-from tfx_audio.preprocessing import analysis, clips
+from tfx_audio.preprocessing import clips, normalization, vocabulary
 
 FEATURES, LABEL = "features", "label"
 
@@ -21,19 +19,12 @@ def preprocessing_fn(
             are options of that step, such as `sample_rate`, `window` and `hop`.
     """
     options = dict(custom_config or {})
-    kind = options.pop(FEATURES, "log_mel")
-    one_of(FEATURES, kind, ("log_mel", "mfcc", "frames"))
-    rate = options.pop("sample_rate", 16_000)
-    waveforms = clips.decode(inputs, sample_rate=rate)
-    if kind == "frames":
-        window, hop = window_and_hop(rate, options.pop("window", None), options.pop("hop", None))
-        features = clips.frame(waveforms, window=window, hop=hop, **options)
-    else:
-        features = getattr(clips, kind)(waveforms, sample_rate=rate, **options)
+    kind, rate = options.pop(FEATURES, "log_mel"), options.get("sample_rate", 16_000)
+    features = clips.named_features(clips.decode(inputs, sample_rate=rate), kind, **options)
     outputs = {
-        FEATURES: analysis.normalize(features),
+        FEATURES: normalization.normalize(features),
         **clips.audio_format(inputs, sample_rate=rate),
     }
     if LABEL in inputs:
-        outputs[LABEL] = analysis.label_ids(inputs[LABEL])
+        outputs[LABEL] = vocabulary.label_ids(inputs[LABEL])
     return outputs

@@ -9,8 +9,9 @@ import numpy as np
 import xxhash
 
 from tfx_audio.decoding.levels import Levels, measure
-from tfx_audio.records import layout, wire
+from tfx_audio.records import wire
 from tfx_audio.records.decoder import AUDIO, BITS, DTYPE
+from tfx_audio.records.description import Feature
 
 CLIP_FEATURES = {
     "id": "string",
@@ -73,16 +74,13 @@ def clip_record(
 
 
 def clip_features(
-    columns: Mapping[str, str], encoding: str, longest: int, channels: list[int]
-) -> dict[str, dict[str, Any]]:
+    columns: Mapping[str, str], encoding: str, longest: int, channels: set[int]
+) -> dict[str, Feature]:
     """Describes the features of ingested clips, for dataset.json."""
     features = {
-        name: layout.scalar_feature("float64" if dtype == "float" else dtype)
+        name: Feature("scalar", "float64" if dtype == "float" else dtype)
         for name, dtype in {**CLIP_FEATURES, **columns}.items()
     }
-    shape: list[int | None] = [None]
-    if channels != [1]:
-        shape.append(channels[0] if len(channels) == 1 else None)
-    largest = [longest, max(channels)][: len(shape)]
-    audio = {"kind": AUDIO, "dtype": "float32", "shape": shape, "largest": largest}
-    return features | {AUDIO: audio | {"encoding": encoding}}
+    rank = 1 if channels == {1} else 2
+    shape, largest = (None, None if len(channels) > 1 else max(channels)), (longest, max(channels))
+    return features | {AUDIO: Feature("audio", "float32", shape[:rank], largest[:rank], encoding)}

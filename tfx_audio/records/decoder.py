@@ -74,49 +74,26 @@ def _key_sizes(*wanted: str) -> frozenset[int]:
 
 
 def _split(record: memoryview, key_sizes: frozenset[int]) -> tuple[Row, Row]:
-    """Returns the undecoded features, and apart from them their companions.
-
-    A short feature is left out unless its key has one of these lengths, which is quick to tell.
-    """
+    """Returns the undecoded features, and apart from them their companions."""
     row: Row = {}
     companions: Row = {}
-    end = len(record)
-    size, at = wire.read_varint(record, 1)
-    if record[0] != 0x0A or at + size != end:
-        raise ValueError("not a tf.train.Example")
-    while at < end:
-        size = record[at + 1]
-        if size < 128:
-            stop = at + 2 + size
-            if record[at + 3] in key_sizes:
-                name, value, is_companion = _short_entry(record[at:stop].tobytes())
-                (companions if is_companion else row)[name] = value
-        else:
-            size, start = wire.read_varint(record, at + 1)
-            stop = start + size
-            name, value = _entry(record[at:stop])
-            if name.endswith(COMPANIONS):
-                companions[name] = bytes(value) if isinstance(value, memoryview) else value
-            else:
-                row[name] = value
-        at = stop
+    for entry in wire.entries(record, key_sizes):
+        name, value, is_companion = _short_entry(entry) if type(entry) is bytes else _entry(entry)
+        (companions if is_companion else row)[name] = value
     return row, companions
 
 
-@functools.lru_cache(maxsize=2048)
-def _short_entry(entry: bytes) -> tuple[str, Any, bool]:
-    """Most short features repeat from record to record, so they are parsed once."""
-    name, value = _entry(entry)
-    return name, value, name.endswith(COMPANIONS)
-
-
-def _entry(entry: wire.Buffer) -> tuple[str, Any]:
+def _entry(entry: wire.Buffer) -> tuple[str, Any, bool]:
     key_at = wire.read_varint(entry, 1)[1]
-    key_end = key_at + 2 + entry[key_at + 1]
-    known = _blob_layout(bytes(entry[:key_end]), len(entry))
-    if known and entry[: len(known[1])] == known[1]:
-        return known[0], entry[len(known[1]) :]
-    return _parse(entry)
+    known = _blob_layout(bytes(entry[: key_at + 2 + entry[key_at + 1]]), len(entry))
+    is_blob = known and entry[: len(known[1])] == known[1]
+    name, value = (known[0], entry[len(known[1]) :]) if known and is_blob else _parse(entry)
+    is_companion = name.endswith(COMPANIONS)
+    return name, bytes(value) if is_companion and type(value) is memoryview else value, is_companion
+
+
+# Most short features repeat from record to record, so they are parsed once.
+_short_entry = functools.lru_cache(maxsize=2048)(_entry)
 
 
 @functools.lru_cache(maxsize=256)

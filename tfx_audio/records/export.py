@@ -36,14 +36,14 @@ def export_array_record(
             )
         with tempfile.TemporaryDirectory(prefix=".staging-", dir=out) as staging:
             for split, described in dataset.splits.items():
-                records, shards = iter(SplitReader(dataset, split)), described["shards"]
+                records, shards = iter(SplitReader(dataset, split)), described.shards
                 names[split] = [
                     f"{split}-{n:05d}-of-{len(shards):05d}{SUFFIX}" for n in range(len(shards))
                 ]
                 for done, (name, shard) in enumerate(zip(names[split], shards, strict=True)):
                     progress.report(f"Exporting {split}", done, len(shards))
                     writer = module.ArrayRecordWriter(os.path.join(staging, name), _OPTIONS)
-                    for record in itertools.islice(records, shard["records"]):
+                    for record in itertools.islice(records, shard.records):
                         writer.write(bytes(record))
                     writer.close()
                 # Reading to the end is what checks the count of the last gzip shard.

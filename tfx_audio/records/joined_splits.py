@@ -4,10 +4,10 @@ import bisect
 import itertools
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from tfx_audio.common.errors import DatasetError, OptionError
 from tfx_audio.records import decoder, layout
+from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
 
@@ -34,7 +34,7 @@ class JoinedSplit:
         self._starts = [0, *itertools.accumulate(reader.count for reader in self.readers)]
         self.count = self._starts[-1]
         self.columns = None if columns is None else _names(columns)
-        self.features = _common_features(self.readers, self.columns)
+        self.features = common_features(self.readers, self.columns)
 
     @property
     def roots(self) -> list[str]:
@@ -43,18 +43,18 @@ class JoinedSplit:
     @property
     def sample_rates(self) -> list[int]:
         return sorted(
-            {rate for r in self.readers for rate in r.dataset.split(r.split)["sample_rates"]}
+            {rate for r in self.readers for rate in r.dataset.split(r.split).sample_rates}
         )
 
     def classes(self, feature: str) -> list[str]:
         found: set[str] = set()
         for dataset in (reader.dataset for reader in self.readers):
             for name, split in dataset.splits.items():
-                described = split["features"].get(feature, {})
-                if described.get("dtype") != "string":
+                described = split.features.get(feature)
+                if described is None or described.dtype != "string":
                     continue
-                if feature == "label" and split["labels"] and described["kind"] == "scalar":
-                    found.update(split["labels"])
+                if feature == "label" and split.labels and described.kind == "scalar":
+                    found.update(split.labels)
                     continue
                 for record in SplitReader(dataset, name):
                     value = decoder.decode(record, [feature])[feature]
@@ -79,11 +79,11 @@ def _names(columns: Sequence[str]) -> tuple[str, ...]:
     return (columns,) if isinstance(columns, str) else tuple(columns)
 
 
-def _common_features(
+def common_features(
     readers: Sequence[SplitReader], columns: Sequence[str] | None
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Feature]:
     """Returns the chosen features, with shapes that cover every dataset."""
-    merged: dict[str, dict[str, Any]] = {}
+    merged: dict[str, Feature] = {}
     everything = dict.fromkeys(name for reader in readers for name in reader.features)
     for name in everything if columns is None else columns:
         for reader in readers:
@@ -94,11 +94,11 @@ def _common_features(
                     f"{', '.join(reader.features)}."
                 )
             known = merged.setdefault(name, feature)
-            if (known["dtype"], len(known["shape"])) != (feature["dtype"], len(feature["shape"])):
+            if not known.is_like(feature):
                 raise DatasetError(
-                    f"Feature {name!r} is {feature['dtype']} {feature['shape']} in "
-                    f"{reader.dataset.root} but {known['dtype']} {known['shape']} in "
+                    f"Feature {name!r} is {feature.dtype} {list(feature.shape)} in "
+                    f"{reader.dataset.root} but {known.dtype} {list(known.shape)} in "
                     f"{readers[0].dataset.root}. Leave it out with columns."
                 )
-            merged[name] = layout.widen(known, feature)
+            merged[name] = known.widened(feature)
     return merged

@@ -13,14 +13,14 @@ import contextlib
 import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import crc32c
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout
-from tfx_audio.records.shard_writer import part_index_path
+from tfx_audio.records.description import Contents, Description, Split
+from tfx_audio.records.shard_writer import Part, part_index_path
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import LEASE
 
@@ -31,31 +31,29 @@ _STAGED = (layout.DESCRIPTION, layout.REJECTS, layout.INDEX, layout.INGEST_STATE
            "scratch", "parts", "references", "rejects", "committed", "plan")  # fmt: skip
 
 
-def join_parts(staging: str, split: str, parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def join_parts(staging: str, split: str, parts: Sequence[Part], contents: Contents) -> Split:
     """Stages a split's index, and returns its entry for dataset.json."""
-    shards = [shard for part in parts for shard in part["shards"]]
-    records = sum(shard["records"] for shard in shards)
+    shards = [shard for part in parts for shard in part.shards]
+    records = sum(shard.records for shard in shards)
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(
         header, {"descr": layout.INDEX_DTYPE.descr, "fortran_order": False, "shape": (records,)}
     )
     crc = first_shard = 0
-    with files.create(layout.index_path(staging, split)) as index:
+    with files.create(files.join(staging, layout.index_name(split))) as index:
         index.write(header.getvalue())
         for part in parts:
-            with files.open_read(part_index_path(staging, split, part["part"])) as file:
+            with files.open_read(part_index_path(staging, split, part.number)) as file:
                 while chunk := bytearray(file.read(_CHUNK_BYTES)):
                     entries: np.ndarray = np.frombuffer(chunk, layout.INDEX_DTYPE)
                     entries["shard"] += first_shard
                     crc = crc32c.crc32c(chunk, crc)
                     index.write(chunk)
-            first_shard += len(part["shards"])
-    return {
-        "records": records,
-        "seconds": round(sum(part["seconds"] for part in parts), 6),
-        "index_crc32c": crc,
-        "shards": shards,
-    }
+            first_shard += len(part.shards)
+    seconds = round(sum(part.seconds for part in parts), 6)
+    return Split(
+        **vars(contents), records=records, seconds=seconds, index_crc32c=crc, shards=shards
+    )
 
 
 def prepare(root: str, overwrite: bool) -> layout.Dataset | None:
@@ -97,7 +95,7 @@ def check_free(root: str, names: Iterable[str], old: layout.Dataset | None) -> N
             raise _in_the_way(files.join(root, name))
 
 
-def commit(root: str, description: dict[str, Any], old: layout.Dataset | None) -> None:
+def commit(root: str, description: Description, old: layout.Dataset | None) -> None:
     """Replaces `old` with the dataset described. Files that are not staged are kept from it."""
     staging = files.join(root, layout.STAGING)
     check_free(root, layout.file_names(description), old)
@@ -123,8 +121,9 @@ def discard_staging(root: str) -> None:
 
 def _move_into_place(root: str) -> None:
     staging = files.join(root, layout.STAGING)
-    new = files.read_json(files.join(staging, layout.DESCRIPTION))
-    if replaced := files.read_json(files.join(staging, _REPLACED)):
+    new = layout.read_description(files.join(staging, layout.DESCRIPTION))
+    assert new is not None
+    if replaced := layout.read_description(files.join(staging, _REPLACED)):
         for name in sorted(set(layout.file_names(replaced)) - set(layout.file_names(new))):
             files.remove(files.join(root, name))
             if "/" in name:

@@ -38,7 +38,7 @@ class Records:
     def features(self) -> dict[str, dict[str, Any]]:
         """Each feature's `dtype` and `shape`, where None marks an axis that varies."""
         return {
-            name: {"dtype": feature["dtype"], "shape": tuple(feature["shape"])}
+            name: {"dtype": feature.dtype, "shape": feature.shape}
             for name, feature in self._joined.features.items()
         }
 
@@ -91,8 +91,8 @@ class Records:
 
     def _repr_html_(self) -> str:
         lines = "".join(
-            f"<tr><td>{html.escape(name)}</td><td>{html.escape(feature['dtype'])}</td>"
-            f"<td>{html.escape(str(list(feature['shape'])))}</td></tr>"
+            f"<tr><td>{html.escape(name)}</td><td>{html.escape(feature.dtype)}</td>"
+            f"<td>{html.escape(str(list(feature.shape)))}</td></tr>"
             for name, feature in self._joined.features.items()
         )
         return (

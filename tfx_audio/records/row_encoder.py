@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tfx_audio.records import layout, wire
+from tfx_audio.records import wire
 from tfx_audio.records.clip_encoder import float_entries, scalar_entries, type_entry
 from tfx_audio.records.decoder import AUDIO, COMPANIONS, SHAPE
+from tfx_audio.records.description import Feature
 
 _INT64 = range(-(2**63), 2**63)
 
@@ -37,7 +38,7 @@ class RowEncoder:
 
     def __init__(self, *, float16: bool) -> None:
         self._float16 = float16
-        self.features: dict[str, dict[str, Any]] = {}
+        self.features: dict[str, Feature] = {}
 
     def encode(self, row: Any) -> tuple[list[wire.Buffer], int]:
         """Returns a record in pieces, and the length of its audio or else its largest array."""
@@ -69,27 +70,24 @@ class RowEncoder:
             odd = ", ".join(sorted(map(repr, row.keys() ^ self.features.keys())))
             raise UnstorableError(f"it differs from row 0 in {odd}. Give every row the same keys.")
 
-    def _see(self, name: str, found: dict[str, Any]) -> None:
+    def _see(self, name: str, found: Feature) -> None:
         known = self.features.setdefault(name, found)
-        if known == found:
-            return
-        if any(known[key] != found[key] for key in ("kind", "dtype")) or len(known["shape"]) != len(
-            found["shape"]
-        ):
+        if known.kind != found.kind or not known.is_like(found):
             raise UnstorableError(
-                f"it is {found['dtype']} {found['shape']}, but earlier rows have {known['dtype']} "
-                f"{known['shape']}. Give it one dtype and one number of axes."
+                f"it is {found.dtype} {list(found.shape)}, but earlier rows have {known.dtype} "
+                f"{list(known.shape)}. Give it one dtype and one number of axes."
             )
-        self.features[name] = layout.widen(known, found)
+        if known != found:
+            self.features[name] = known.widened(found)
 
     def _encode(
         self, name: str, value: Any, entries: list[bytes], arrays: dict[str, np.ndarray]
-    ) -> dict[str, Any]:
-        if type(value) is int and self.features.get(name) == layout.scalar_feature("float64"):
+    ) -> Feature:
+        if type(value) is int and self.features.get(name) == Feature("scalar", "float64"):
             value = float(value) if float(value) == value else value
         if isinstance(value, str | bytes | int | float | np.bool_ | np.integer | np.floating):
-            return layout.scalar_feature(_encode_scalar(name, value, entries))
-        known = self.features.get(name, {}).get("dtype")
+            return Feature("scalar", _encode_scalar(name, value, entries))
+        known = self.features[name].dtype if name in self.features else None
         if isinstance(value, list | tuple) and (
             isinstance(value[0], str | bytes) if value else known in ("string", "bytes")
         ):
@@ -116,10 +114,8 @@ class RowEncoder:
             array = array.astype(known)
         entries += [type_entry(name, array.dtype.name), wire.ints_entry(name + SHAPE, array.shape)]
         arrays[name] = self._stored(array)
-        described = _array_feature(array.dtype.name, array.shape)
-        return described | (
-            {"encoding": "float16"} if arrays[name].itemsize < array.itemsize else {}
-        )
+        encoding = "float16" if arrays[name].itemsize < array.itemsize else None
+        return Feature("array", array.dtype.name, array.shape, array.shape, encoding)
 
     def _stored(self, array: np.ndarray) -> np.ndarray:
         if not (self._float16 and array.dtype.kind == "f"):
@@ -132,10 +128,6 @@ class RowEncoder:
             raise UnstorableError(
                 "it has values beyond float16's 65,504. Scale them, or leave out float16."
             ) from None
-
-
-def _array_feature(dtype: str, shape: tuple[int, ...]) -> dict[str, Any]:
-    return {"kind": "array", "dtype": dtype, "shape": list(shape), "largest": list(shape)}
 
 
 def _encode_scalar(name: str, value: Any, entries: list[bytes]) -> str:
@@ -158,7 +150,7 @@ def _encode_scalar(name: str, value: Any, entries: list[bytes]) -> str:
     return dtype or "int64"
 
 
-def _encode_texts(name: str, items: Any, known: str | None, entries: list[bytes]) -> dict[str, Any]:
+def _encode_texts(name: str, items: Any, known: str | None, entries: list[bytes]) -> Feature:
     kind = bytes if (isinstance(items[0], bytes) if items else known == "bytes") else str
     if not all(isinstance(item, kind) for item in items):
         raise UnstorableError("its list mixes text with other things. Use a key for each kind.")
@@ -167,4 +159,4 @@ def _encode_texts(name: str, items: Any, known: str | None, entries: list[bytes]
         type_entry(name, kind.__name__),
         wire.ints_entry(name + SHAPE, [len(items)]),
     ]
-    return _array_feature("bytes" if kind is bytes else "string", (len(items),))
+    return Feature("array", "bytes" if kind is bytes else "string", (len(items),), (len(items),))

@@ -7,12 +7,22 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO
 
 from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.records import layout, tfrecord
+from tfx_audio.records.description import Shard
 from tfx_audio.records.wire import Buffer
 from tfx_audio.storage import files
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """The shards that one writer made of one split."""
+
+    number: int
+    seconds: float
+    shards: list[Shard]
 
 
 @dataclasses.dataclass
@@ -36,7 +46,13 @@ class ShardWriter:
     """
 
     def __init__(
-        self, staging: str, split: str, part: int, *, shard_bytes: int, compression: str | None
+        self,
+        staging: str,
+        split: str,
+        part: int,
+        *,
+        shard_bytes: int,
+        compression: str | None = None,
     ) -> None:
         self._staging, self._split, self._part = staging, split, part
         self._shard_bytes, self._compression = shard_bytes, compression
@@ -48,7 +64,7 @@ class ShardWriter:
         self._file: IO[bytes] | None = None
         self._now = _Progress()
         self._kept = (0, 0, 0, 0.0)
-        self._published: list[dict[str, Any]] = []
+        self._published: list[Shard] = []
 
     def add(self, pieces: Sequence[Buffer], *, frames: int, seconds: float) -> None:
         """Appends a record, given as pieces to join."""
@@ -90,13 +106,13 @@ class ShardWriter:
         self._index.seek(sum(now.counts) * layout.INDEX_ENTRY.size)
         self._index.truncate()
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> Part:
         """Moves everything to the staging folder, and describes the part."""
         self._close_shard()
         self._index.close()
         self._publish(len(self._now.sizes))
         files.move(self._local("index"), part_index_path(self._staging, self._split, self._part))
-        return {"part": self._part, "seconds": self._now.seconds, "shards": self._published}
+        return Part(self._part, self._now.seconds, self._published)
 
     def __enter__(self) -> "ShardWriter":
         return self
@@ -127,9 +143,7 @@ class ShardWriter:
                 local, name = _gzip(local), name + ".gz"
             size = os.path.getsize(local)
             files.move(local, files.join(layout.split_folder(self._staging, self._split), name))
-            self._published.append(
-                {"name": name, "records": self._now.counts[number], "bytes": size}
-            )
+            self._published.append(Shard(name, self._now.counts[number], size))
 
 
 def _gzip(path: str) -> str:

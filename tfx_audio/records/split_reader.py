@@ -5,7 +5,6 @@ import io
 import mmap
 import os
 import shutil
-import struct
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -13,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import decoder, layout, tfrecord, wire
+from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records.description import Feature
 from tfx_audio.storage import files
 
 MAX_OPEN_SHARDS = 64
 _ALIGNMENT = 16
-_HEAD_BYTES = 4096
 
 # Shared by all readers, so the bound holds for the process. Dropping a file from here closes it
 # only when no thread still reads it, so no lock is needed, and none can be held across a fork.
@@ -33,10 +32,10 @@ class _Shard(io.FileIO):
 class SplitReader:
     def __init__(self, dataset: layout.Dataset, split: str) -> None:
         self.dataset, self.split = dataset, split
-        self.count: int = dataset.split(split)["records"]
-        self.features: dict[str, dict[str, Any]] = dataset.split(split)["features"]
+        self.count: int = dataset.split(split).records
+        self.features: dict[str, Feature] = dataset.split(split).features
         self.paths = dataset.shard_paths(split)
-        counts = [shard["records"] for shard in dataset.split(split)["shards"]]
+        counts = [shard.records for shard in dataset.split(split).shards]
         self.shards: list[tuple[str, int]] = list(zip(self.paths, counts, strict=True))
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
         self.is_remote = files.is_remote(dataset.root)
@@ -104,28 +103,9 @@ class SplitReader:
             yield from tfrecord.read_counted(path, count)
 
     def heads(self) -> Iterator[decoder.Row]:
-        """Yields each record's scalars. Its arrays are not read, so its checksum is not checked."""
-        wanted = [name for name, feature in self.features.items() if feature["kind"] == "scalar"]
-        if self.is_gzip:
-            yield from (decoder.decode(record, wanted) for record in self)
-            return
-        arrays = {
-            n
-            for n, f in self.features.items()
-            if f["shape"] and f["dtype"] not in ("string", "bytes")
-        }
-        first = 0
-        for path, count in self.shards:
-            try:
-                with files.open_read(path, _HEAD_BYTES) as file:
-                    for entry in self.index[first : first + count]:
-                        file.seek(int(entry["offset"]) + tfrecord.HEADER.size)
-                        yield decoder.decode(
-                            wire.read_head(file, int(entry["length"]), arrays), wanted
-                        )
-            except (FileNotFoundError, IndexError, KeyError, ValueError, struct.error):
-                raise tfrecord.damaged(path, "the shard is missing or damaged") from None
-            first += count
+        """Yields each record's scalars."""
+        wanted = [name for name, feature in self.features.items() if feature.kind == "scalar"]
+        return (decoder.decode(record, wanted) for record in self)
 
     def _file(self, shard: int) -> io.FileIO | None:
         """Returns the open shard; None if it is remote."""
@@ -157,7 +137,7 @@ class SplitReader:
 
     @property
     def _index_path(self) -> str:
-        return self.dataset.path(f"{layout.INDEX}/{self.split}.npy")
+        return self.dataset.path(layout.index_name(self.split))
 
     def _map_index(self) -> memoryview:
         path = self._index_path

@@ -34,18 +34,17 @@ class Summary:
     @classmethod
     def of(cls, dataset: layout.Dataset) -> "Summary":
         described = dataset.description
-        causes = described.get("rejected_by_cause", {})
         return cls(
             path=dataset.root,
             splits={
-                name: {"records": split["records"], "seconds": split["seconds"]}
+                name: {"records": split.records, "seconds": split.seconds}
                 for name, split in dataset.splits.items()
             },
-            rejected=sum(causes.values()),
-            rejected_by_cause=causes,
-            found=described.get("found", ""),
-            changed=described.get("changed", {}),
-            warnings=described.get("warnings", []),
+            rejected=sum(described.rejected_by_cause.values()),
+            rejected_by_cause=described.rejected_by_cause,
+            found=described.found,
+            changed=described.changed,
+            warnings=list(map(dataclasses.asdict, described.warnings)),
         )
 
     def to_dict(self) -> dict[str, Any]:

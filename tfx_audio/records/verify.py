@@ -15,28 +15,28 @@ from tfx_audio.storage import files
 
 def problems(dataset: layout.Dataset) -> Iterator[str]:
     """Reads every byte, and yields a sentence for each file that is damaged, missing or stray."""
-    total = sum(shard["bytes"] for split in dataset.splits.values() for shard in split["shards"])
+    total = sum(shard.bytes for split in dataset.splits.values() for shard in split.shards)
     done = 0
     for name, split in dataset.splits.items():
         reader = SplitReader(dataset, name)
         try:
             index = reader.index
-            if crc32c.crc32c(index.view("u1").data) != split["index_crc32c"]:
+            if crc32c.crc32c(index.view("u1").data) != split.index_crc32c:
                 raise tfrecord.damaged(
-                    layout.index_path(dataset.root, name), "the index fails its checksum"
+                    dataset.path(layout.index_name(name)), "the index fails its checksum"
                 )
         except DatasetError as error:
             yield str(error)
             index = None
         first = 0
-        for number, (path, shard) in enumerate(zip(reader.paths, split["shards"], strict=True)):
+        for number, (path, shard) in enumerate(zip(reader.paths, split.shards, strict=True)):
             progress.report("Verifying", done, total)
             try:
-                entries = None if index is None else index[first : first + shard["records"]]
-                _check_shard(path, number, shard["records"], entries)
+                entries = None if index is None else index[first : first + shard.records]
+                _check_shard(path, number, shard.records, entries)
             except DatasetError as error:
                 yield str(error)
-            first, done = first + shard["records"], done + shard["bytes"]
+            first, done = first + shard.records, done + shard.bytes
         if dataset.staged:
             continue
         folder = layout.split_folder(dataset.root, name)

@@ -7,8 +7,8 @@ written from the caller's buffer, and read as a view of the record.
 import functools
 import re
 import struct
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 Buffer = bytes | memoryview
 
@@ -95,15 +95,27 @@ def _field(data: Buffer, at: int) -> tuple[int, int, int]:
     return data[at], start, start + size
 
 
-def entries(record: memoryview) -> Iterator[memoryview]:
-    """Yields each feature of an Example, still encoded."""
-    at = 0
-    while at < len(record):
-        _, at, end = _field(record, at)
-        while at < end:
-            stop = _field(record, at)[2]
-            yield record[at:stop]
-            at = stop
+def entries(record: memoryview, key_sizes: Container[int] = range(256)) -> list[Buffer]:
+    """Returns each feature of an Example, still encoded: a short one copied, a long one as a view.
+
+    A short one is left out unless its key has one of these lengths, which is quick to tell.
+    """
+    if not record:
+        return []
+    _, at, end = _field(record, 0)
+    if record[0] != _FIELD_1 or end != len(record):
+        raise ValueError("not a tf.train.Example")
+    found: list[Buffer] = []
+    while at < end:
+        start, size = at, record[at + 1]
+        if size > 127:
+            at = _field(record, at)[2]
+            found.append(record[start:at])
+        else:
+            at += 2 + size
+            if record[start + 3] in key_sizes:
+                found.append(record[start:at].tobytes())
+    return found
 
 
 def parse_entry(entry: Buffer) -> tuple[str, int, Buffer]:
@@ -156,28 +168,3 @@ def _keys(names: frozenset[str]) -> tuple[re.Pattern[bytes], int]:
     """Returns what finds these keys at the head of an entry, and how long that head can be."""
     keys = [_wrap(_FIELD_1, name.encode()) for name in names]
     return re.compile(b"|".join(map(re.escape, keys))), 11 + max(map(len, keys))
-
-
-def read_head(file: IO[bytes], length: int, arrays: Collection[str]) -> memoryview:
-    """Reads a record of ours up to its first array, and returns that much as an Example."""
-
-    def take(size: int) -> bytes:
-        if not 0 <= size <= length or len(data := file.read(size)) < size:
-            raise ValueError("not a tf.train.Example")
-        return data
-
-    def start_field() -> tuple[bytes, int]:
-        head = take(2)
-        while head[-1] > 127:
-            head += take(1)
-        return head, read_varint(head, 1)[0]
-
-    left, kept = start_field()[1], []
-    while left > 0:
-        (head, size), (key_head, key_size) = start_field(), start_field()
-        key = take(key_size)
-        if key.decode() in arrays:
-            break
-        kept += [head, key_head, key, take(size - len(key_head) - key_size)]
-        left -= len(head) + size
-    return memoryview(example(kept)[0])

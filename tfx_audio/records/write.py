@@ -7,6 +7,7 @@ from typing import Any
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DatasetError
 from tfx_audio.records import layout, publish
+from tfx_audio.records.description import Contents, Description
 from tfx_audio.records.row_encoder import RowEncoder, UnstorableError
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.summary import Summary
@@ -60,11 +61,11 @@ def write(
             with ShardWriter(
                 staging, split, 0, shard_bytes=shard_limit, compression=compression
             ) as writer:
-                described = _write_rows(rows, writer, RowEncoder(float16=float16), record_limit)
+                contents = _write_rows(rows, writer, RowEncoder(float16=float16), record_limit)
                 part = writer.finish()
-            splits = old.splits if old else {}
-            splits[split] = publish.join_parts(staging, split, [part]) | described
-            publish.commit(root, layout.new_description(made_by="write", splits=splits), old)
+            new = {split: publish.join_parts(staging, split, [part], contents)}
+            splits = old.splits | new if old else new
+            publish.commit(root, Description(made_by="write", splits=splits), old)
         finally:
             publish.discard_staging(root)
         return Summary.of(layout.Dataset.open(root))
@@ -78,7 +79,7 @@ def _admit(root: str, split: str, overwrite: bool) -> layout.Dataset | None:
             raise DatasetError(
                 f"{root} holds an unfinished ingest. Finish it, or choose another folder."
             )
-    elif old.description["made_by"] != "write":
+    elif old.description.made_by != "write":
         raise DatasetError(f"{root} was made by ingest, and never changes. Choose another folder.")
     elif split in old.splits and not overwrite:
         raise DatasetError(
@@ -89,11 +90,10 @@ def _admit(root: str, split: str, overwrite: bool) -> layout.Dataset | None:
 
 def _write_rows(
     rows: Iterable[Mapping[str, Any]], writer: ShardWriter, encoder: RowEncoder, record_limit: int
-) -> dict[str, Any]:
+) -> Contents:
     if isinstance(rows, Mapping) or callable(rows):
         raise CorpusError(f"rows is a {type(rows).__name__}. Give a list or a generator of dicts.")
-    rates: set[int] = set()
-    labels = layout.Labels()
+    contents = Contents(features=encoder.features)
     for number, row in enumerate(rows):
         try:
             record, frames = encoder.encode(row)
@@ -107,13 +107,13 @@ def _write_rows(
             )
         rate = row.get("sample_rate")
         has_rate = "audio" in row and isinstance(rate, numbers.Real) and 1 <= float(rate) < 2**31
-        if has_rate and len(rates) < 100:
-            rates.add(int(row["sample_rate"]))
-        labels.add(row.get("label"))
+        if has_rate and len(contents.sample_rates) < 100:
+            contents.sample_rates.add(int(row["sample_rate"]))
+        contents.add_labels([row.get("label")])
         writer.add(
             record, frames=frames, seconds=frames / float(row["sample_rate"]) if has_rate else 0.0
         )
         writer.keep()
     if not encoder.features:
         raise CorpusError("There are no rows to write. If rows is a generator, it may be used up.")
-    return {"sample_rates": sorted(rates), "labels": labels.to_json(), "features": encoder.features}
+    return contents

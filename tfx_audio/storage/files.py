@@ -10,12 +10,15 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
+
+import msgspec
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import MissingExtraError, install_hint
 
 Path = str | os.PathLike[str]
+Value = TypeVar("Value")
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _beam_args: list[str] = []
@@ -132,16 +135,13 @@ def children(folder: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def create(path: str, staging: str | None = None) -> Iterator[IO[bytes]]:
-    """Opens a file that appears whole, or not at all if the block raises.
-
-    A local one grows beside `path`, or in `staging` if a killed run must leave nothing there.
-    """
+def create(path: str) -> Iterator[IO[bytes]]:
+    """Opens a file that appears whole, or not at all if the block raises."""
     if is_remote(path):
         local = os.path.join(tempfile.gettempdir(), f"tfx_audio-{uuid.uuid4().hex}")
     else:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        local = join(staging or os.path.dirname(path), f".{uuid.uuid4().hex}.tmp")
+        local = join(os.path.dirname(path), f".{uuid.uuid4().hex}.tmp")
     try:
         with open(local, "wb") as file:
             yield file
@@ -191,17 +191,22 @@ def remove(path: str) -> None:
             os.remove(path)
 
 
-def read_json(path: str) -> Any:
-    """Returns a JSON file's value, or None if there is no such file."""
+def read_json(path: str, kind: type[Value]) -> Value | None:
+    """Returns a JSON file as a `kind`, or None if there is none. A misfit raises ValueError."""
     if stat(path) is None:
         return None
     with open_read(path) as file:
-        return json.load(file)
+        return msgspec.convert(json.load(file), kind)
 
 
-def write_json(path: str, value: Any, staging: str | None = None) -> None:
-    with create(path, staging) as file:
-        file.write(json.dumps(value, indent=1).encode() + b"\n")
+def write_json(path: str, value: Any) -> None:
+    with create(path) as file:
+        file.write(json.dumps(value, indent=1, default=plain).encode() + b"\n")
+
+
+def plain(value: Any) -> Any:
+    """Gives a set or a dataclass the form that JSON stores."""
+    return sorted(value) if isinstance(value, set) else vars(value)
 
 
 def json_line(value: Any) -> bytes:

@@ -78,16 +78,16 @@ def _leased(root: str) -> Iterator[None]:
                 renew()
 
     # A live holder renews its lease while we watch; a dead one's runs out.
-    seen = files.read_json(path)
+    seen = files.read_json(path, dict)
     while seen and seen["until"] > time.time():
         time.sleep(1)
-        latest = files.read_json(path)
+        latest = files.read_json(path, dict)
         if latest and latest != seen:
             raise _busy(root)
         seen = latest
     renew()
     time.sleep(0.2)
-    if files.read_json(path)["owner"] != owner:
+    if (files.read_json(path, dict) or {}).get("owner") != owner:
         raise _busy(root)
     done = threading.Event()
     thread = threading.Thread(target=keep_renewing, daemon=True)

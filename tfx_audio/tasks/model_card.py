@@ -1,12 +1,24 @@
-"""Finds a pushed model, and what it says of itself."""
+"""What a pushed model says of itself, for callers that must prepare its input."""
+
+import dataclasses
 
 from tfx_audio.storage import files
 
-# Holds the sample rate and the labels, for callers that must prepare the model's input.
-CARD = "assets.extra/tfx_audio.json"
+_NAME = "assets.extra/tfx_audio.json"
 
 
-def latest_version(folder: str) -> str | None:
-    """Returns the newest numbered model in a folder, as TensorFlow Serving would."""
-    versions = [name for name in files.children(folder) if name.isdecimal()]
-    return files.join(folder, max(versions, key=int)) if versions else None
+@dataclasses.dataclass(frozen=True)
+class ModelCard:
+    """`records` has the dtype of each feature that the model reads from a record."""
+
+    sample_rate: int
+    labels: list[str]
+    records: dict[str, str]
+    task: str = "classify"
+
+    @classmethod
+    def read(cls, model: str) -> "ModelCard | None":
+        return files.read_json(files.join(model, _NAME), cls)
+
+    def write(self, model: str) -> None:
+        files.write_json(files.join(model, _NAME), self)

@@ -10,9 +10,10 @@ import keras
 import tensorflow_transform as tft
 
 from tfx_audio.common import checks, progress
-from tfx_audio.common.errors import CorpusError, OptionError
-from tfx_audio.preprocessing import analysis, clips
+from tfx_audio.common.errors import OptionError
+from tfx_audio.preprocessing import clips, vocabulary
 from tfx_audio.preprocessing.default import FEATURES, LABEL
+from tfx_audio.tasks import DEFAULT_TASK
 from tfx_audio.training import serving
 from tfx_audio.training.batches import Examples
 from tfx_audio.training.model import build_model
@@ -56,7 +57,7 @@ def train(
     """
     if not fn_args.transform_graph_path:
         raise OptionError("The Trainer has no transform_graph. Give it AudioTransform's.")
-    transform = tft.TFTransformOutput(fn_args.transform_graph_path)
+    task, transform = DEFAULT_TASK, tft.TFTransformOutput(fn_args.transform_graph_path)
     examples = Examples(fn_args.train_files, transform)
     missing = {FEATURES, LABEL, clips.SAMPLE_RATE, clips.IS_PCM16} - set(examples.first)
     if missing:
@@ -64,12 +65,8 @@ def train(
             f"Transform's output lacks {', '.join(sorted(missing))}. Return 'features', 'label' "
             "and the entries of preprocessing.audio_format from the preprocessing_fn."
         )
-    labels = [label.decode() for label in transform.vocabulary_by_name(analysis.LABELS)]
-    if len(labels) < 2:
-        raise CorpusError(
-            f"A classifier needs two labels or more, and the training split has {labels}. Put "
-            "clips in a folder for each label, or give name_pattern (--name-pattern)."
-        )
+    labels = [label.decode() for label in transform.vocabulary_by_name(vocabulary.LABELS)]
+    task.check_labels(labels)
 
     per_epoch = math.ceil(examples.count() / checks.whole_number("batch_size", batch_size))
     if epochs is None:
@@ -80,9 +77,7 @@ def train(
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - steps // 20, warmup_target=learning_rate, warmup_steps=steps // 20
     )
-    model.compile(
-        keras.optimizers.AdamW(schedule), "sparse_categorical_crossentropy", metrics=["accuracy"]
-    )
+    model.compile(keras.optimizers.AdamW(schedule), task.loss, metrics=[task.metric])
     feed: dict[str, Any] = {
         "batch_size": batch_size,
         "crop_frames": checks.whole_number("crop_frames", crop_frames),
@@ -105,6 +100,7 @@ def train(
         model,
         transform,
         fn_args.serving_model_dir,
+        task=task,
         labels=labels,
         sample_rate=int(examples.first[clips.SAMPLE_RATE][0]),
         pcm16=bool(examples.first[clips.IS_PCM16][0]),

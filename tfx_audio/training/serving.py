@@ -11,7 +11,8 @@ from tfx_audio.features import pcm
 from tfx_audio.preprocessing.default import FEATURES, LABEL
 from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
 from tfx_audio.storage import files
-from tfx_audio.tasks.model_card import CARD
+from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.task import Task
 from tfx_audio.training.batches import model_inputs
 
 _WAVEFORM = tf.TensorSpec([None, None], tf.float32, "waveform")
@@ -25,6 +26,7 @@ def export(
     transform: tft.TFTransformOutput,
     folder: str,
     *,
+    task: Task,
     labels: list[str],
     sample_rate: int,
     pcm16: bool,
@@ -43,11 +45,7 @@ def export(
         features = layer(dict(raw))[FEATURES]
         inputs = model_inputs(features.to_tensor(), features.row_lengths())
         probabilities = model(inputs, training=False)
-        return {
-            "probabilities": probabilities,
-            "label": tf.gather(labels, tf.argmax(probabilities, axis=1)),
-            "score": tf.reduce_max(probabilities, axis=1),
-        }
+        return {"probabilities": probabilities, **task.outputs(probabilities, labels)}
 
     def padded(waveform: tf.Tensor, num_samples: tf.Tensor) -> dict[str, tf.Tensor]:
         # Stored as training's audio was, rounding included, and sent down the same graph.
@@ -89,8 +87,7 @@ def export(
     }
     tf.saved_model.save(module, folder, signatures)
     stored = {name: spec.dtype.name for name, spec in label_spec.items()}
-    card = {"sample_rate": sample_rate, "labels": labels, "records": stored}
-    files.write_json(files.join(files.absolute(folder), CARD), card)
+    ModelCard(sample_rate, labels, stored, task.name).write(files.absolute(folder))
 
 
 def _shaped(values: tf.Tensor, spec: Any) -> Any:

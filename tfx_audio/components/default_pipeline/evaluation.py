@@ -5,11 +5,10 @@ from typing import Any
 
 import tensorflow_model_analysis as tfma
 from tfx import v1 as tfx
-from tfx.utils import path_utils
 
-from tfx_audio.components.evaluator import ACCURACY
-from tfx_audio.storage import files
-from tfx_audio.tasks.model_card import CARD
+from tfx_audio.components.plumbing.private_api import path_utils
+from tfx_audio.tasks import DEFAULT_TASK
+from tfx_audio.tasks.model_card import ModelCard
 
 _CANDIDATE = ("", "candidate")
 
@@ -47,29 +46,30 @@ class Evaluation:
                 value = getattr(key, key.WhichOneof("kind"))
                 name = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
                 slices.setdefault(key.column, {})[name] = {
-                    "accuracy": figures["model", ACCURACY],
+                    "accuracy": figures["model", DEFAULT_TASK.metric],
                     "records": int(figures["model", "example_count"]),
                 }
             if not result.slice_key.single_slice_keys:
                 overall = figures
         return cls(
             blessed=tfma.load_validation_result(evaluation).validation_ok,
-            accuracy=overall["model", ACCURACY],
+            accuracy=overall["model", DEFAULT_TASK.metric],
             records=int(overall["model", "example_count"]),
-            baseline_accuracy=overall.get(("baseline", ACCURACY)),
+            baseline_accuracy=overall.get(("baseline", DEFAULT_TASK.metric)),
             slices={
                 column: dict(sorted(found.items())) for column, found in sorted(slices.items())
             },
-            confusion=_confusion(evaluation, _card(model)["labels"]),
+            confusion=_confusion(evaluation, _card(model).labels),
         )
 
 
-def _card(model: str) -> dict[str, Any]:
-    return files.read_json(files.join(path_utils.serving_model_path(model), CARD)) or {}
+def _card(model: str) -> ModelCard:
+    card = ModelCard.read(path_utils.serving_model_path(model))
+    return card or ModelCard(0, [], {})
 
 
-def _takes(model: str) -> list[Any]:
-    return [_card(model).get(key) for key in ("sample_rate", "records")]
+def _takes(model: str) -> ModelCard:
+    return dataclasses.replace(_card(model), labels=[])
 
 
 def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]:

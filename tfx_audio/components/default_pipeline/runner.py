@@ -13,7 +13,6 @@ import ml_metadata as mlmd
 from ml_metadata.proto import metadata_store_pb2
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
-from tfx.utils import path_utils
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import CorpusError, Error
@@ -21,9 +20,11 @@ from tfx_audio.components.default_pipeline import definition
 from tfx_audio.components.default_pipeline.evaluation import Evaluation
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import PeakMemory, tidied
+from tfx_audio.components.plumbing.private_api import path_utils
+from tfx_audio.inference.model import latest_version
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.layout import Dataset, split_folder
-from tfx_audio.tasks.model_card import latest_version
+from tfx_audio.tasks import DEFAULT_TASK
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,18 +91,15 @@ def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
 def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
     """Says at once what would stop a later step. Returns the sample rate."""
     if "train" not in dataset.splits or "eval" not in dataset.splits:
-        counts = ", ".join(f"{name}: {split['records']}" for name, split in dataset.splits.items())
+        counts = ", ".join(f"{name}: {split.records}" for name, split in dataset.splits.items())
         raise CorpusError(
             f"{source} needs clips to train on and clips to evaluate on, but its splits are "
             f"{counts}. Add clips, or set the shares with --splits train=8,eval=2."
         )
-    if "label" not in dataset.split("train")["features"]:
-        raise CorpusError(
-            f"{source} has no labels. Put clips in a folder for each label, or name them with "
-            "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
-        )
+    if DEFAULT_TASK.target not in dataset.split("train").features:
+        raise CorpusError(f"{source} has no labels. {DEFAULT_TASK.advice}")
     rates = sorted(
-        {rate for name in ("train", "eval") for rate in dataset.split(name)["sample_rates"]}
+        {rate for name in ("train", "eval") for rate in dataset.split(name).sample_rates}
     )
     rates = rates or [options.rate or 16_000]
     if len(rates) > 1:

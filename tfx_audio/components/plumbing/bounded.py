@@ -5,13 +5,12 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from tfx.components.util import examples_utils
-from tfx.proto import example_gen_pb2
 
 from tfx_audio.common import checks
 from tfx_audio.common.version import __version__
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import tidied
+from tfx_audio.components.plumbing.private_api import example_gen_pb2, examples_utils
 from tfx_audio.components.plumbing.reading import READ_STEP, StreamingPipeline
 from tfx_audio.ingestion import beam_flags
 from tfx_audio.ingestion.options import worker_count

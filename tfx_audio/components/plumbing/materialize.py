@@ -16,12 +16,15 @@ import pyarrow as pa
 import tensorflow as tf
 import tensorflow_data_validation as tfdv
 import tensorflow_transform as tft
-from apache_beam.utils import shared
 from google.protobuf import text_format
-from tfx.components.transform import labels, stats_options_util
-from tfx_bsl.coders import example_coder
 
 from tfx_audio.components.plumbing import private_api, reading, statistics
+from tfx_audio.components.plumbing.private_api import (
+    example_coder,
+    labels,
+    shared,
+    stats_options_util,
+)
 from tfx_audio.records import tfrecord
 from tfx_audio.storage import files
 

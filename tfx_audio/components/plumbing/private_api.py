@@ -1,6 +1,7 @@
 """Every use of a private part of TFX, TF Transform, tfx_bsl or Beam.
 
-tests/components/test_stock.py says which of these a new release has changed.
+TFX makes only `tfx.v1` public, so the other modules that the components need come through here.
+tests/components/test_private_api.py says which of these a new release has changed.
 """
 
 import copy
@@ -15,14 +16,23 @@ import apache_beam as beam
 import tensorflow as tf
 from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import fn_runner
+from apache_beam.utils import shared
 from tensorflow_transform import annotators, graph_context, impl_helper
 from tfx.components.evaluator import executor as evaluator_executor
-from tfx.components.statistics_gen import executor as statistics_executor
+from tfx.components.example_gen import component, driver, utils
+from tfx.components.schema_gen import executor as schema_gen_executor
+from tfx.components.statistics_gen import executor as statistics_gen_executor
 from tfx.components.transform import executor as transform_executor
+from tfx.components.transform import labels, stats_options_util
+from tfx.components.util import examples_utils
 from tfx.dsl.compiler import compiler, constants
-from tfx.dsl.components.base import base_beam_executor
+from tfx.dsl.components.base import base_beam_executor, executor_spec
 from tfx.orchestration.portable import runtime_parameter_utils
+from tfx.proto import example_gen_pb2
+from tfx.types import artifact_utils
 from tfx.types.component_spec import ExecutionParameter
+from tfx.utils import io_utils, path_utils
+from tfx_bsl.coders import example_coder
 from tfx_bsl.tfxio import tf_example_record
 
 _NEVER_MS = 10**11
@@ -51,7 +61,7 @@ def _rebound(function: Any, **names: Any) -> Any:
 def run_statistics_gen(executor: Any, reader: Callable[[str], Any], *arguments: Any) -> None:
     """Runs the stock executor, reading each split through the TFXIO that `reader` gives."""
     shim = types.SimpleNamespace(get_split_tfxio=lambda split, **_: reader(split))
-    _rebound(statistics_executor.Executor.Do, tfxio_utils=shim)(executor, *arguments)
+    _rebound(statistics_gen_executor.Executor.Do, tfxio_utils=shim)(executor, *arguments)
 
 
 def run_evaluator(executor: Any, reader: Callable[[str, Any, str], Any], *arguments: Any) -> None:

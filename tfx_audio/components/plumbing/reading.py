@@ -9,8 +9,8 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
-from tfx_bsl.coders import example_coder
 
+from tfx_audio.components.plumbing.private_api import example_coder
 from tfx_audio.records import layout, tfrecord
 from tfx_audio.storage import files
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from google.protobuf import json_format, wrappers_pb2
-from tfx.proto import example_gen_pb2
 
 from tfx_audio.common.checks import split_name
 from tfx_audio.common.errors import OptionError
+from tfx_audio.components.plumbing.private_api import example_gen_pb2
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout
@@ -59,7 +59,7 @@ class Request:
         if options.get("splits") and len(inputs) != 1:
             raise OptionError(
                 f"input_config has {len(inputs)} splits, and output splits are given too. Give "
-                "one input split to deal out, or no output splits."
+                "one input split to divide, or no output splits."
             )
         keeps_names = len(inputs) > 1 or not (options.get("splits") or settings.get("own_splits"))
         base = properties.get("input_base")

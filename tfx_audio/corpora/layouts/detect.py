@@ -10,7 +10,8 @@ from tfx_audio.corpora.inventory import AUDIO, OTHER, TEXT, File, Inventory, kin
 from tfx_audio.corpora.layouts import folders, kaldi, librispeech, manifests
 from tfx_audio.corpora.layouts.manifests import Manifest
 from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.references import Reference, Reject, Warnings
+from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.records.warnings import Warnings
 
 Inputs = Iterator[Reference | Reject]
 Found = tuple[str, Inputs] | None

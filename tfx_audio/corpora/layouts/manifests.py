@@ -10,10 +10,11 @@ from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import names, splits, texts
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.references import Reference, Reject, Warnings
+from tfx_audio.corpora.references import Reference, Reject
 from tfx_audio.corpora.tables import cell_values, json_rows, roles
 from tfx_audio.corpora.tables.delimited import Delimited, TableRow, is_audio_name
 from tfx_audio.corpora.tables.locator import Locator
+from tfx_audio.records.warnings import Warnings
 
 SUFFIXES = ("csv", "tsv", "psv", "jsonl", "ndjson", "json")
 SAMPLE_ROWS = 20

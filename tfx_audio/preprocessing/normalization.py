@@ -1,13 +1,8 @@
-"""The steps that need a pass over the training split."""
-
-from typing import Any
+"""Normalises features by their mean and variance over the training split."""
 
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from tfx_audio.preprocessing.clips import column
-
-LABELS = "labels"
 _LEAST_VARIANCE = 1e-10
 
 
@@ -30,11 +25,3 @@ def normalize(features: tf.RaggedTensor) -> tf.RaggedTensor:
     scale = tf.math.rsqrt(tf.where(varies, variance, 1))
     mean, scale = tf.cast(mean, frames.dtype), tf.cast(scale, frames.dtype)
     return features.with_flat_values((frames - mean) * scale)
-
-
-def label_ids(labels: Any) -> tf.Tensor:
-    """Returns int64 [batch] positions in the vocabulary "labels"; -1 for one not in training."""
-    labels = column(labels)
-    if labels.dtype != tf.string:
-        labels = tf.strings.as_string(labels)
-    return tft.compute_and_apply_vocabulary(labels, vocab_filename=LABELS)
