@@ -1,5 +1,5 @@
 import contextlib
-import dataclasses
+import json
 import os
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from hypothesis import HealthCheck, settings
 
 import tfx_audio
 from tests import helpers
-from tfx_audio.ingestion import beam_flags, beam_process, staging
+from tfx_audio.ingestion import beam_flags, beam_process
+from tfx_audio.storage import files
 
 settings.register_profile(
     "seeded",
@@ -41,13 +42,13 @@ def real_data():
 class InThisProcess:
     """Runs ingest's Beam pipeline here, which spares each test the start of a process."""
 
-    def __init__(self, out, options, inherited):
-        self.options = options
+    def __init__(self, out, options, lock):
+        pass
 
-    def run(self, plan, folder):
-        job = dataclasses.asdict(staging.Job(folder, self.options.to_json()))
+    def run(self, plan, job):
         flags = beam_flags.with_defaults([], workers=1)
-        beam_process.run_pipeline({"beam_args": flags, "bundles": plan.stage(folder), "job": job})
+        request = {"beam_args": flags, "bundles": plan.stage(job.storage, job.staging), "job": job}
+        beam_process.run_pipeline(json.loads(files.json_line(request)))
 
     def close(self):
         pass

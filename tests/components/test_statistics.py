@@ -14,6 +14,8 @@ from tfx_audio.components import AudioExampleGen, AudioSchemaGen, AudioStatistic
 from tfx_audio.components.plumbing import reading
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter, read_statistics
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
+from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.storage.files import Storage
 
 
 def described(channel, split="train"):
@@ -51,7 +53,7 @@ def test_the_stock_component_reads_our_shards_and_agrees(context, examples, stat
 
 def test_a_slim_batch_does_not_keep_the_audio_alive(tmp_path):
     tfx_audio.write([{"audio": tone(500_000), "label": "a"}] * 4, tmp_path)
-    (shard,) = reading.shards_in(str(tmp_path / "Split-train"))
+    (shard,) = reading.shards_in(Storage.of(), str(tmp_path / "Split-train"))
     (whole,) = reading.read_batches(shard, None, reading.Budget(1 << 30))
     slim = BulkyFeatureFilter.for_shards([shard])(whole)
     assert slim.column("audio").to_pylist() == [[1_000_000]] * 4
@@ -71,7 +73,7 @@ def test_another_writers_bytes_are_described_by_their_lengths(tmp_path):
             if values is not None:
                 example.features.feature["blob"].bytes_list.value.extend(values)
             writer.write(example.SerializeToString())
-    shard, budget = str(tmp_path / "shard"), reading.Budget(1 << 30)
+    shard, budget = ShardFile(Storage.of(), str(tmp_path / "shard")), reading.Budget(1 << 30)
     bulky_filter = BulkyFeatureFilter.for_shards([shard])
     (slim,) = bulky_filter.read(shard, schema=None, budget=budget)
     (whole,) = reading.read_batches(shard, None, budget)

@@ -18,6 +18,8 @@ from tfx_audio.components import AudioTransform
 from tfx_audio.components.plumbing import growth, reading
 from tfx_audio.components.plumbing.statistics import read_statistics
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
+from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.storage.files import Storage
 
 
 def preprocessing_fn(inputs):
@@ -77,7 +79,7 @@ def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, exa
 
 def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
     declared = tfdv.load_schema_text(f"{schema.get()[0].uri}/schema.pbtxt")
-    shards = reading.shards_in(f"{examples.get()[0].uri}/Split-train")
+    shards = reading.shards_in(Storage.of(), f"{examples.get()[0].uri}/Split-train")
 
     def budget(step):
         return growth.budget_for(
@@ -102,13 +104,16 @@ def test_joined_splits_stream_through_a_local_runner(tmp_path):
             file.write(letter)
 
     def read(shard):
-        note(shard)
+        note(shard.path)
         yield pa.record_batch([[1]], ["n"])
 
     with reading.StreamingPipeline(
         options=PipelineOptions([f"--runner={LOCAL_RUNNER}"])
     ) as pipeline:
-        reads = [pipeline | name >> reading.ReadShards([name], read) for name in "ab"]
+        reads = [
+            pipeline | name >> reading.ReadShards([ShardFile(Storage.of(), name)], read)
+            for name in "ab"
+        ]
         _ = reads | beam.Flatten() | beam.Map(lambda _: note("!"))
     assert "a!" in log.read_text()
     assert "b!" in log.read_text()
@@ -119,7 +124,7 @@ def test_a_shard_cut_between_records_is_refused(tmp_path):
     (shard,) = (tmp_path / "Split-train").iterdir()
     os.truncate(shard, shard.stat().st_size // 2)
     with pytest.raises(tfx_audio.DatasetError, match=shard.name):
-        reading.shards_in(f"{tmp_path}/Split-train/*")
+        reading.shards_in(Storage.of(), f"{tmp_path}/Split-train/*")
 
 
 def test_tf1_mode_is_refused_with_the_reason(examples, schema):

@@ -13,11 +13,12 @@ from tfx_audio.ingestion.beam_process import write_bundles
 from tfx_audio.ingestion.commit import Output
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan, planned
-from tfx_audio.ingestion.staging import Job
-from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records import decoder, layout
 from tfx_audio.records.joined_splits import JoinedSplit
+from tfx_audio.records.publish import Publisher
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locks import locked
 
 
@@ -35,34 +36,42 @@ class IngestAudio(beam.PTransform):
 
     def expand(self, begin: Any) -> Any:
         options = self._options
-        files.configure(options.beam_args)
-        with locked(self._out), planned([Selection.of(self._source)], options, None) as plan:
-            output = Output(self._out, plan, options)
+        storage = Storage.of([*_storage_flags(begin), *options.beam_args])
+        selection = Selection.of(storage, self._source)
+        with locked(storage, self._out) as lock, planned([selection], options, None) as plan:
+            output = Output(Publisher(storage, self._out, lock), plan, options)
             if not output.begin():
-                return begin | "Finished" >> beam.Create(
-                    [Summary.of(layout.Dataset.open(self._out))]
-                )
-            bundles = plan.stage(output.staging)
+                summary = Summary.of(layout.Dataset.open(self._out, storage))
+                return begin | "Finished" >> beam.Create([summary])
+            bundles = plan.stage(storage, output.staging)
             shared = dataclasses.replace(plan, folder=files.join(output.staging, "plan"))
-            with open(plan.rejects_path, "rb") as local, files.create(shared.rejects_path) as file:
+            with (
+                open(plan.rejects_path, "rb") as local,
+                storage.create(shared.rejects_path) as file,
+            ):
                 shutil.copyfileobj(local, file)
             if not plan.bundles:
-                _finish(None, self._out, shared, options)
+                _finish(None, storage, self._out, shared, options)
         return (
-            write_bundles(begin, bundles, Job(output.staging, options.to_json()))
+            write_bundles(begin, bundles, output.job())
             | "KeyAlike" >> beam.Map(_keyed)
             | "AwaitBundles" >> beam.GroupByKey()
-            | "Publish" >> beam.Map(_finish, self._out, shared, options)
+            | "Publish" >> beam.Map(_finish, storage, self._out, shared, options)
         )
+
+
+def _storage_flags(begin: Any) -> list[str]:
+    """Returns the pipeline's own options as flags."""
+    given = begin.pipeline.options.get_all_options(drop_default=True)
+    return [f"--{name}" + ("" if v is True else f"={v}") for name, v in given.items() if v]
 
 
 def _keyed(number: int) -> tuple[int, int]:
     return 0, number
 
 
-def _finish(_: Any, out: str, plan: Plan, options: IngestOptions) -> Summary:
-    files.configure(options.beam_args)
-    output = Output(out, plan, options)
+def _finish(_: Any, storage: Storage, out: str, plan: Plan, options: IngestOptions) -> Summary:
+    output = Output(Publisher(storage, out), plan, options)
     try:
         # A runner may try this step again after it has succeeded.
         if output.resume():
@@ -70,7 +79,7 @@ def _finish(_: Any, out: str, plan: Plan, options: IngestOptions) -> Summary:
     except CorpusError:
         output.refuse()
         raise
-    return Summary.of(layout.Dataset.open(out))
+    return Summary.of(layout.Dataset.open(out, storage))
 
 
 class ReadRecords(beam.PTransform):
@@ -87,17 +96,17 @@ class ReadRecords(beam.PTransform):
         columns: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
-        records = JoinedSplit(dataset, split, columns)
-        self._columns = list(records.features)
-        self._shards = [shard for reader in records.readers for shard in reader.shards]
+        self._asked = dataset, split, columns
 
     def expand(self, begin: Any) -> Any:
+        records = JoinedSplit(*self._asked, Storage.of(_storage_flags(begin)))
         return (
             begin
-            | "ListShards" >> beam.Create(self._shards)
-            | "ReadShard" >> beam.FlatMap(_read, self._columns)
+            | "ListShards"
+            >> beam.Create([s for reader in records.readers for s in reader.shards()])
+            | "ReadShard" >> beam.FlatMap(_read, list(records.features))
         )
 
 
 def _read(shard: Any, columns: Any) -> Iterator[Any]:
-    return (decoder.decode(record, columns) for record in tfrecord.read_counted(*shard))
+    return (decoder.decode(record, columns) for record in shard)

@@ -51,16 +51,15 @@ def run(
 ) -> bool:
     """Runs the pipeline and prints its result. Returns whether the model was blessed."""
     require_tfx()
-    files.configure(options.beam_args)
     source, out = files.absolute(source), files.absolute(out)
-    Selection.of(source).check_exists()
-    _check_out(out, options.overwrite)
+    Selection.of(options.storage, source).check_exists()
+    _check_out(out, options)
     # Before threads start, so that none keeps freed blocks of its own.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
     log = os.path.join(out, LOG)
     steps: list[dict[str, Any]] = []
-    with locked(out), terminal.session(verbose=verbose, log=log) as screen:
+    with locked(options.storage, out), terminal.session(verbose=verbose, log=log) as screen:
         progress.report("Loading TFX", 0)
         from tfx_audio.components.default_pipeline import runner
 
@@ -123,7 +122,7 @@ def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
         yield "Not blessed, so not pushed: it is more than a point below the last blessed model."
 
 
-def _check_out(out: str, overwrite: bool) -> None:
+def _check_out(out: str, options: IngestOptions) -> None:
     if files.is_remote(out):
         raise OptionError(
             f"{out} is a URL, and `run` keeps its metadata in SQLite. Choose a local folder."
@@ -132,8 +131,8 @@ def _check_out(out: str, overwrite: bool) -> None:
         raise OptionError(
             f"{out} has one of * ? [ in it, which TFX takes for a glob. Choose another folder."
         )
-    held = [name for name in files.children(out) if not name.startswith(".")]
-    if held and LOG not in held and not overwrite:
+    held = [name for name in options.storage.children(out) if not name.startswith(".")]
+    if held and LOG not in held and not options.overwrite:
         raise DatasetError(
             f"{out} already holds {held[0]!r}, and is not from an earlier run. Choose an empty "
             "folder, or pass --overwrite to write there all the same."

@@ -14,6 +14,7 @@ from rich.console import Console
 
 from tfx_audio.common import progress
 from tfx_audio.common.checks import printable
+from tfx_audio.storage import scratch
 
 _PLAIN_LINE_SECONDS = 15
 
@@ -86,7 +87,7 @@ def session(*, verbose: bool, log: str = os.devnull) -> Iterator[Terminal]:
             for descriptor in (1, 2):
                 os.dup2(saved[1] if verbose else noise.fileno(), descriptor)
             terminal = Terminal(file, results)
-            with contextlib.ExitStack() as stack:
+            with scratch.as_storage_errors(), contextlib.ExitStack() as stack:
                 if not terminal.bar.disable:
                     stack.enter_context(terminal.bar)
                 stack.enter_context(progress.watched_by(terminal.show))

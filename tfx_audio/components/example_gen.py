@@ -20,6 +20,7 @@ from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
+from tfx_audio.storage.settings import split_secrets
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -34,13 +35,15 @@ class Executor(private_api.BeamExecutor):
         exec_properties: dict[str, Any],
     ) -> None:
         examples = artifact_utils.get_single_instance(output_dict["examples"])
-        asked = request.Request.of(exec_properties, self.beam_args)
+        # InteractiveContext does not pass a component's own arguments on.
+        secrets = split_secrets(private_api.launch_beam_args())[1]
+        asked = request.Request.of(exec_properties, [*self.beam_args, *secrets])
         out = files.absolute(examples.uri)
         if dataset := asked.dataset():
             link_or_copy(dataset, out, asked.options, asked.hold_out)
         else:
             ingest.run(asked.selections, out, asked.options, asked.hold_out)
-        summary = Summary.of(Dataset.open(out))
+        summary = Summary.of(Dataset.open(out, asked.options.storage))
         _logger.log(
             logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary
         )
@@ -89,8 +92,14 @@ class AudioExampleGen(component.FileBasedExampleGen):
             ),
             range_config=range_config,
         )
+        self.with_beam_pipeline_args(split_secrets(options.get("beam_args", ()))[1])
 
     @staticmethod
     def custom_config(**options: Any) -> Any:
         """Returns ingest's options in the form that a stock FileBasedExampleGen passes on."""
+        if split_secrets(options.get("beam_args", ()))[1]:
+            _logger.warning(
+                "Credentials are left out of custom_config, which ML Metadata records. Give them "
+                "in the pipeline's beam_pipeline_args, or in the environment."
+            )
         return request.pack(IngestOptions(**options), request.STOCK_EVAL_FRACTION, False)

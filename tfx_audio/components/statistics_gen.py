@@ -27,7 +27,9 @@ class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
         filters = {}
 
         def reader(split: str) -> private_api.ExampleTFXIO:
-            shards = reading.shards_in(artifact_utils.get_split_uri(input_dict["examples"], split))
+            shards = reading.shards_in(
+                self.storage, artifact_utils.get_split_uri(input_dict["examples"], split)
+            )
             bulky_filter = filters[split] = statistics.BulkyFeatureFilter.for_shards(shards)
             read = functools.partial(
                 bulky_filter.read, schema=None, budget=reading.Budget(self.memory)
@@ -39,7 +41,9 @@ class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
         properties = exec_properties | {"stats_options_json": statistics.bound(options).to_json()}
         private_api.run_statistics_gen(self, reader, input_dict, output_dict, properties)
         for split, bulky_filter in filters.items():
-            bulky_filter.restore(artifact_utils.get_split_uri(output_dict["statistics"], split))
+            bulky_filter.restore(
+                self.storage, artifact_utils.get_split_uri(output_dict["statistics"], split)
+            )
 
 
 class AudioStatisticsGen(tfx.components.StatisticsGen):

@@ -35,13 +35,16 @@ class Executor(bounded.BoundedExecutor, transform_executor.Executor):
     def _process(self, suffix: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
         schema = io_utils.SchemaReader().read(inputs[labels.SCHEMA_PATH_LABEL])
         budget = growth.budget_for(
-            inputs[labels.PREPROCESSING_FN], schema, analysis_shards(inputs), self.memory
+            inputs[labels.PREPROCESSING_FN],
+            schema,
+            analysis_shards(self.storage, inputs),
+            self.memory,
         )
 
         def reader(pattern: str, schema: Any) -> private_api.ExampleTFXIO:
             def source(projected: Any) -> reading.ReadShards:
                 read = functools.partial(reading.read_batches, schema=projected, budget=budget)
-                return reading.ReadShards(reading.shards_in(pattern), read)
+                return reading.ReadShards(reading.shards_in(self.storage, pattern), read)
 
             return private_api.ExampleTFXIO(source, schema)
 
@@ -57,7 +60,7 @@ class Executor(bounded.BoundedExecutor, transform_executor.Executor):
         )
         release_free_memory()
         progress.report("Transforming", 0)
-        materialize(inputs, outputs, budget, suffix)
+        materialize(self.storage, inputs, outputs, budget, suffix)
 
 
 class AudioTransform(tfx.components.Transform):

@@ -47,20 +47,20 @@ class Inventory:
 
     def __init__(self, selection: Selection) -> None:
         selection.check_exists()
-        self.selection = selection
+        self.selection, self.storage = selection, selection.storage
         self.single: File | None = None
         self.has_unnamed_captures = False
         self._db = scratch.database(
             "CREATE TABLE files (name TEXT, key TEXT, stem TEXT, base TEXT, kind TEXT, file BLOB);"
             "CREATE TABLE listed (name TEXT)"
         )
-        self._opener = Opener()
+        self._opener = Opener(self.storage)
         # Going back to a compressed tar for each transcript would decompress it each time.
         self._copies = tempfile.TemporaryFile()  # noqa: SIM115
         self._indexed: set[str] = set()
         self._archives: set[str] = set()
 
-        one = files.stat(selection.path)
+        one = self.storage.stat(selection.path)
         self.root = selection.path.rpartition("/")[0] if one else selection.path
         self.is_complete = not selection.pattern and (one is None or archives.is_archive(one.name))
         if one is None:
@@ -68,11 +68,11 @@ class Inventory:
                 place = FileLocation(files.join(self.root, entry.name), entry.size, entry.stamp)
                 if archives.is_archive(entry.name):
                     self._archives.add(_as_text(entry.name))
-                    self._add_archive(place, entry.name + "/")
+                    self._add_archive(place._replace(version=entry.version), entry.name + "/")
                 else:
                     self._add(entry.name, place)
         elif archives.is_archive(one.name):
-            self._add_archive(FileLocation(one.name, one.size, one.stamp), "")
+            self._add_archive(FileLocation(*one[:3], version=one.version), "")
         else:
             self.single = self._add(
                 names.base(one.name), FileLocation(one.name, one.size, one.stamp)
@@ -108,7 +108,7 @@ class Inventory:
         name = names.folder(file.name) + base
         if (found := self.find(name)) or self.is_complete:
             return found
-        entry = files.stat(files.join(self.root, name))
+        entry = self.storage.stat(files.join(self.root, name))
         return entry and File(name, FileLocation(entry.name, entry.size, entry.stamp))
 
     def mark_listed(self, name: str) -> None:
@@ -153,7 +153,10 @@ class Inventory:
             yield content
         else:
             # An opener of its own, since the shared one may turn to another archive meanwhile.
-            with contextlib.closing(Opener()) as opener, opener.open(file.place) as opened:
+            with (
+                contextlib.closing(Opener(self.storage)) as opener,
+                opener.open(file.place) as opened,
+            ):
                 yield io.BufferedReader(opened) if isinstance(opened, io.FileIO) else opened
 
     def _select(self, where: str, value: str) -> Iterator[File]:
@@ -167,7 +170,7 @@ class Inventory:
             self._db.execute(f"CREATE INDEX by_{column} ON files ({column})")
 
     def _add_archive(self, archive: FileLocation, prefix: str) -> None:
-        for member in archives.members(archive):
+        for member in archives.members(self.storage, archive):
             if any(map(is_clutter, member.name.split("/"))):
                 continue
             if member.link is None:

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from tfx_audio.common.checks import KIB, MIB
-from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.errors import CorpusError, DecodeError
 from tfx_audio.decoding.headers import read_at
 from tfx_audio.decoding.read import open_file
 from tfx_audio.storage import archives, files
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import FILE, PARQUET, STREAM, TAR, FileLocation
 from tfx_audio.storage.seekable import ReadAt, Rewindable, Window
 
@@ -22,33 +23,53 @@ _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zip
 class Opener:
     """Keeps the last archive open, so members are best read in the order that they are stored.
 
-    A member of at most `whole_bytes` is read in one go; a larger one is streamed.
+    A member of at most `whole_bytes` is read in one go; a larger one is streamed. Each
+    request to remote storage is made inside `waiting()`.
     """
 
-    def __init__(self, whole_bytes: int = 4 * MIB) -> None:
-        self._whole_bytes = whole_bytes
+    def __init__(
+        self,
+        storage: Storage,
+        whole_bytes: int = 4 * MIB,
+        waiting: files.Waiting = contextlib.nullcontext,
+    ) -> None:
+        self._storage, self._whole_bytes, self._waiting = storage, whole_bytes, waiting
         self._stack = contextlib.ExitStack()
-        self._path: str | None = None
+        self._opened: FileLocation | None = None
         self._container: Any = None
 
     def close(self) -> None:
-        self._path = None
+        self._opened = None
         self._stack.close()
+
+    def check_unchanged(self) -> None:
+        """Raises if the open archive has been written again, which makes its offsets wrong."""
+        if opened := self._opened:
+            with self._waiting():
+                found = self._storage.stat(opened.path)
+            if found is None or found.version != opened.version:
+                raise CorpusError(
+                    f"{opened.path} has changed since it was listed. Run the same command again "
+                    "once nothing is writing to it."
+                )
 
     @contextlib.contextmanager
     def open(self, place: FileLocation) -> Iterator[IO[bytes]]:
         if place.kind == FILE:
-            with open_file(place.path) as file:
+            with open_file(self._storage, place.path, self._waiting) as file:
                 yield file
             return
-        if place.path != self._path:
+        if self._opened is None or place.path != self._opened.path:
+            self.check_unchanged()
             self.close()
+            self._opened = place
+            self.check_unchanged()
             self._container = self._open_container(place)
-            self._path = place.path
         try:
             with contextlib.ExitStack() as stack:
                 yield self._open_member(place, stack)
         except (*archives.READ_ERRORS, zipfile.BadZipFile) as error:
+            self.check_unchanged()
             self.close()
             raise DecodeError(
                 f"its archive is damaged here ({error}). Download {place.path} again."
@@ -58,11 +79,11 @@ class Opener:
         if place.kind == STREAM:
 
             def open_stream() -> tuple[IO[bytes], IO[bytes]]:
-                file = files.open_read(place.path)
+                file = self._storage.open(place.path, MIB, self._waiting)
                 return archives.decompressed(file), file
 
             return self._stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at
-        file = self._stack.enter_context(files.open_read(place.path, 64 * KIB))
+        file = self._stack.enter_context(self._storage.open(place.path, 64 * KIB, self._waiting))
         if place.kind == PARQUET:
             from tfx_audio.corpora.parquet_audio import AudioColumn
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.records import layout
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
+from tfx_audio.storage.locations import Entry
 
 _MAGIC = re.compile(r"[*?[]")
 
@@ -24,47 +26,58 @@ class Selection:
         split: The split of everything selected, if the caller has decided it.
     """
 
+    storage: Storage
     path: str
     pattern: tuple[str, ...] = ()
     prefix: str = ""
     split: str | None = None
 
     @classmethod
-    def of(cls, source: files.Path) -> "Selection":
+    def of(cls, storage: Storage, source: files.Path) -> "Selection":
         """Reads a path that may be a glob. What exists under its literal name is not one."""
         path, pattern = files.absolute(source), list[str]()
-        while _MAGIC.search(path) and not _exists(path):
+        while _MAGIC.search(path) and not _exists(storage, path):
             path, _, part = path.rpartition("/")
             pattern.insert(0, part)
-        return cls(path or "/", _simplified(pattern))
+        return cls(storage, path or "/", _simplified(pattern))
 
     @classmethod
-    def under(cls, base: files.Path, pattern: str, split: str | None) -> "Selection":
+    def under(
+        cls, storage: Storage, base: files.Path, pattern: str, split: str | None
+    ) -> "Selection":
         """Reads a glob below a literal folder, and keeps sources relative to that folder."""
         parts = [part for part in pattern.split("/") if part not in ("", ".")]
         path, prefix = files.absolute(base), ""
-        while parts and (not _MAGIC.search(parts[0]) or _exists(files.join(path, parts[0]))):
+        while parts and (
+            not _MAGIC.search(parts[0]) or _exists(storage, files.join(path, parts[0]))
+        ):
             path, prefix = files.join(path, parts[0]), f"{prefix}{parts.pop(0)}/"
-        if files.stat(path):
+        if storage.stat(path):
             prefix = prefix[: prefix.rstrip("/").rfind("/") + 1]
-        return cls(path, _simplified(parts), prefix, split)
+        return cls(storage, path, _simplified(parts), prefix, split)
 
     def __str__(self) -> str:
         return files.join(self.path, *self.pattern) if self.pattern else self.path
 
     def check_exists(self) -> None:
-        if not _exists(self.path):
+        if not _exists(self.storage, self.path):
             raise CorpusError(
                 f"{self}: there is no such file or folder. Give a folder of recordings, a quoted "
                 "glob, an archive or a manifest."
             )
 
-    def entries(self) -> Iterator[files.Entry]:
+    def entries(self) -> Iterator[Entry]:
         """Yields the files under `path`, in no set order. A broken link has size -1."""
-        found = _walk_remote(self.path) if files.is_remote(self.path) else _walk(self.path)
-        if not self.pattern:
-            return found
-        return (entry for entry in found if _matches(entry.name.split("/"), self.pattern))
+        walk = _walk_remote if files.is_remote(self.path) else _walk
+        try:
+            for entry in walk(self.storage, self.path):
+                if not self.pattern or _matches(entry.name.split("/"), self.pattern):
+                    yield entry
+        except RecursionError:
+            raise CorpusError(
+                f"{self.path} has folders nested too deeply to list, many hundreds of levels. "
+                "Move those out of the corpus."
+            ) from None
 
 
 def is_clutter(name: str) -> bool:
@@ -72,9 +85,9 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db")
 
 
-def _exists(path: str) -> bool:
+def _exists(storage: Storage, path: str) -> bool:
     if files.is_remote(path):
-        return next(files.list_remote(path), None) is not None or files.stat(path) is not None
+        return next(storage.list_remote(path), None) is not None or storage.stat(path) is not None
     return os.path.exists(path)
 
 
@@ -90,17 +103,21 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
-def _walk_remote(root: str) -> Iterator[files.Entry]:
-    return (e for e in files.list_remote(root) if not any(map(is_clutter, e.name.split("/"))))
+def _walk_remote(storage: Storage, root: str) -> Iterator[Entry]:
+    return (e for e in storage.list_remote(root) if not any(map(is_clutter, e.name.split("/"))))
 
 
-def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[files.Entry]:
+def _walk(
+    storage: Storage, folder: str, prefix: str = "", above: tuple[str, ...] = ()
+) -> Iterator[Entry]:
     real = os.path.realpath(folder)
     # A link back to a folder that we are in, or to one above it, is a loop.
     if any(f"{path}/".startswith(real.rstrip("/") + "/") for path in above):
         return
     # The output may be inside the corpus.
-    if above and (os.path.isdir(files.join(folder, layout.STAGING)) or layout.is_dataset(folder)):
+    if above and (
+        os.path.isdir(files.join(folder, layout.STAGING)) or layout.is_dataset(storage, folder)
+    ):
         return
     try:
         listing = os.scandir(folder)
@@ -116,9 +133,9 @@ def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterato
             try:
                 is_folder, is_file, status = item.is_dir(), item.is_file(), item.stat()
             except OSError:
-                yield files.Entry(prefix + item.name, -1, 0)
+                yield Entry(prefix + item.name, -1, 0)
                 continue
             if is_folder:
-                yield from _walk(item.path, f"{prefix}{item.name}/", (*above, real))
+                yield from _walk(storage, item.path, f"{prefix}{item.name}/", (*above, real))
             elif is_file:
-                yield files.Entry(prefix + item.name, status.st_size, status.st_mtime_ns)
+                yield files.local_entry(prefix + item.name, status)

@@ -12,11 +12,12 @@ from tfx_audio.data import collate, feed
 from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
 from tfx_audio.data.order import Buckets, Order
 from tfx_audio.features import pcm
-from tfx_audio.records import tfrecord
 from tfx_audio.records.decoder import AUDIO, BITS, SHAPE
 from tfx_audio.records.description import Feature
+from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 _OPEN_SHARDS = 4
 _MOST_SHUFFLED = 100_000
@@ -36,7 +37,7 @@ class Stream:
     ) -> None:
         self._clips, self._order = clips, order
         self._paths = [path for reader in readers for path in reader.paths]
-        self._counts = [count for reader in readers for _, count in reader.shards]
+        self._counts = [shard.records or 0 for reader in readers for shard in reader.shards()]
         self._buffer = int(np.clip(buffer_bytes // max(clips.row_bytes(), KIB), 1, _MOST_SHUFFLED))
         arrays = [name for name, feature in clips.stored.items() if feature.kind == "array"]
         if any(len({r.features[name].encoding for r in readers}) > 1 for name in arrays):
@@ -93,7 +94,7 @@ class Stream:
     def _read(self, path: tf.Tensor, count: tf.Tensor) -> tf.data.Dataset:
         if self._through_beam:
             records = tf.data.Dataset.from_generator(
-                lambda name: map(bytes, tfrecord.read_records(name.decode())),
+                lambda name: map(bytes, ShardFile(Storage.of(), name.decode())),
                 output_signature=tf.TensorSpec([], tf.string),
                 args=[path],
             )

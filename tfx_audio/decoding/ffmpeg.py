@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from tfx_audio.common.errors import DecodeError, MissingExtraError, import_extra
-from tfx_audio.decoding.guarded import GuardedFile
+from tfx_audio.decoding.guarded import GuardedFile, library_call
 from tfx_audio.decoding.recording import Recording, check_limits, truncated
 
 
@@ -23,7 +23,7 @@ def open_recording(file: IO[bytes], container: str, exact: int, block_bytes: int
     """Opens the first audio stream. `exact` is a declared length to insist on, or 0."""
     av = import_av(f"this {container} file")
     warnings: list[tuple[str, str]] = []
-    frames = _frames(av, file, container, warnings)
+    frames = _guarded(_frames(av, file, container, warnings))
     first = next(frames, None)
     if first is None:
         raise DecodeError("no audio can be decoded from it. Check that it plays.")
@@ -50,6 +50,11 @@ def to_array(frame: Any) -> np.ndarray:
     if name in ("s32", "s64"):
         return (samples / 2.0 ** (8 * samples.itemsize - 1)).astype(np.float32)
     return samples if name == "s16" else samples.astype(np.float32, copy=False)
+
+
+def _guarded(frames: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    with library_call():
+        yield from frames
 
 
 def _frames(

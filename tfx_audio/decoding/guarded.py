@@ -1,8 +1,11 @@
 """A file for C decoders, which call back into Python and cannot pass an exception on."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from typing import IO, Any
 
+from tfx_audio.common.errors import DecodeError, Error
 from tfx_audio.decoding.headers import Patch
 
 
@@ -41,3 +44,18 @@ class GuardedFile:
 
     def tell(self) -> int:
         return self._file.tell()
+
+
+@contextlib.contextmanager
+def library_call() -> Iterator[None]:
+    """Blames the file for whatever a decoding library raises. A damaged one can cause anything.
+
+    Only calls into a library belong here: a fault of our own code must stop the run.
+    """
+    try:
+        yield
+    except (Error, OSError, MemoryError):
+        raise
+    except Exception as error:
+        reason = f"it crashed the decoder ({error!r}). Convert it to WAV or FLAC, or remove it."
+        raise DecodeError(reason, "crash") from error

@@ -12,7 +12,8 @@ from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.detect import open_recordings
 from tfx_audio.decoding.options import check_audio_form, target_rate
 from tfx_audio.decoding.recording import Recording
-from tfx_audio.storage import files
+from tfx_audio.storage import files, scratch
+from tfx_audio.storage.files import Storage
 
 
 def read_audio(
@@ -51,10 +52,12 @@ def read_audio(
     return samples if channels == "keep" else samples[:, 0], rate or recording.rate
 
 
-def open_file(path: str) -> IO[bytes]:
-    """Opens a file for a decoder. What keeps it from opening is a fault of that one input."""
+def open_file(
+    storage: Storage, path: str, waiting: files.Waiting = contextlib.nullcontext
+) -> IO[bytes]:
+    """Opens a file for a decoder. One that is gone, or is local and unreadable, is a reject."""
     try:
-        return files.open_read(path) if files.is_remote(path) else io.FileIO(path)
+        return storage.open(path, waiting=waiting) if files.is_remote(path) else io.FileIO(path)
     except FileNotFoundError:
         raise DecodeError("there is no such file. Check the path.", "missing") from None
     except (PermissionError, IsADirectoryError) as error:
@@ -67,7 +70,7 @@ def recordings_of(
 ) -> Iterator[list[Recording]]:
     """Opens a file's recordings, and puts its name in any DecodeError raised meanwhile."""
     try:
-        with open_file(files.absolute(path)) as file:
+        with scratch.as_storage_errors(), open_file(Storage.of(), files.absolute(path)) as file:
             yield open_recordings(file, payload_types=payload_types, join_calls=join_calls)
     except DecodeError as error:
         raise DecodeError(f"{path}: {error}", error.cause) from None

@@ -7,14 +7,16 @@ from typing import IO
 import numpy as np
 import soundfile
 
+from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.decoding.guarded import GuardedFile
+from tfx_audio.decoding.guarded import GuardedFile, library_call
 from tfx_audio.decoding.headers import Patch
 from tfx_audio.decoding.recording import Recording, check_limits, truncated
 
 # Anything else is read as float: asked for int16, libsndfile does not scale a float file.
 _FITS_INT16 = frozenset(["PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"])
 _UNKNOWN_LENGTH = 1 << 62
+_SYSTEM_ERROR = 2
 
 
 class UnsupportedError(DecodeError):
@@ -32,11 +34,12 @@ def open_recording(file: IO[bytes], patch: Patch | None, block_bytes: int) -> Re
     file.seek(0)
     # libsndfile reads a descriptor without calling back into Python.
     direct = patch is None and type(file) is io.FileIO
-    try:
-        sound = _ForwardOnly(file.fileno() if direct else guard, closefd=False)
-    except soundfile.LibsndfileError as error:
-        guard.check()
-        raise UnsupportedError(error.error_string.rstrip(".")) from None
+    with library_call():
+        try:
+            sound = _ForwardOnly(file.fileno() if direct else guard, closefd=False)
+        except soundfile.LibsndfileError as error:
+            _check_storage(guard, error)
+            raise UnsupportedError(error.error_string.rstrip(".")) from None
     container, subtype = sound.format, sound.subtype
     exact = sound.frames if container == "FLAC" and sound.frames < _UNKNOWN_LENGTH else 0
     check_limits(sound.samplerate, sound.channels, exact)
@@ -52,16 +55,17 @@ def _blocks(
     done, claimed = 0, sound.frames
     with sound:
         while done < claimed:
-            try:
-                block = sound.read(min(block_frames, claimed - done), dtype, always_2d=True)
-            except soundfile.LibsndfileError as error:
-                guard.check()
-                raise DecodeError(
-                    f"it is cut short or damaged after frame {done:,}"
-                    + (f" of {exact:,}" if exact else "")
-                    + f" ({error.error_string.rstrip('.')}). Copy it again.",
-                    "truncated",
-                ) from None
+            with library_call():
+                try:
+                    block = sound.read(min(block_frames, claimed - done), dtype, always_2d=True)
+                except soundfile.LibsndfileError as error:
+                    _check_storage(guard, error)
+                    raise DecodeError(
+                        f"it is cut short or damaged after frame {done:,}"
+                        + (f" of {exact:,}" if exact else "")
+                        + f" ({error.error_string.rstrip('.')}). Copy it again.",
+                        "truncated",
+                    ) from None
             guard.check()
             if not len(block):
                 break
@@ -69,3 +73,13 @@ def _blocks(
             yield block
     if done < exact:
         raise truncated(exact, done)
+
+
+def _check_storage(guard: GuardedFile, error: soundfile.LibsndfileError) -> None:
+    """Raises the failure of a read, if that is what libsndfile met."""
+    if error.code == _SYSTEM_ERROR:
+        # It does not say which, and a damaged header can cause one too.
+        guard.seek(0)
+        while guard.read(MIB):
+            pass
+    guard.check()

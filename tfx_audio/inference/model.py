@@ -13,13 +13,14 @@ from tfx_audio.decoding.read import recordings_of
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 from tfx_audio.tasks import TASKS
 from tfx_audio.tasks.model_card import ModelCard
 
 
-def latest_version(folder: str) -> str | None:
+def latest_version(storage: Storage, folder: str) -> str | None:
     """Returns the newest numbered model in a folder, as TensorFlow Serving would."""
-    versions = [name for name in files.children(folder) if name.isdecimal()]
+    versions = [name for name in storage.children(folder) if name.isdecimal()]
     return files.join(folder, max(versions, key=int)) if versions else None
 
 
@@ -27,9 +28,10 @@ class Model:
     """Loads the OUT of `run`, its model folder, or one version in that."""
 
     def __init__(self, path: str) -> None:
-        root = files.absolute(path)
-        for folder in (root, latest_version(root), latest_version(files.join(root, "model"))):
-            if folder and (card := ModelCard.read(folder)):
+        root, storage = files.absolute(path), Storage.of()
+        newest = (latest_version(storage, folder) for folder in (root, files.join(root, "model")))
+        for folder in (root, *newest):
+            if folder and (card := ModelCard.read(storage, folder)):
                 break
         else:
             raise Error(f"{path} holds no model of ours. Give the OUT folder of `tfx-audio run`.")

@@ -2,17 +2,10 @@
 
 from collections.abc import Sequence
 
+from tfx_audio.storage.settings import flag_value
+
 # By its full name: from Beam 2.68 "DirectRunner" means Prism, which downloads a binary.
 LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
-
-
-def flag_value(beam_args: Sequence[str], name: str) -> str | None:
-    value = None
-    for position, arg in enumerate(beam_args):
-        flag, equals, given = arg.partition("=")
-        if flag == f"--{name}":
-            value = given if equals else "".join(beam_args[position + 1 : position + 2])
-    return value
 
 
 def is_local(beam_args: Sequence[str]) -> bool:

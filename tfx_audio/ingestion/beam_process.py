@@ -1,4 +1,4 @@
-"""The process that runs ingest's Beam pipeline: `python -m tfx_audio.ingestion.beam_process`.
+"""The process that runs ingest's Beam pipeline: `main` is its entry.
 
 It is apart from the caller's process so that a crash in a decoder can be survived and named, and
 so that workers never carry TensorFlow. It reads one request from standard input, and ends, with
@@ -20,7 +20,7 @@ from tfx_audio.ingestion import beam_flags
 
 LEAN = "--lean"
 # Beam imports these if they are installed, as they are beside TFX. That takes two thirds of its
-# start and half of its memory, and local files need none of them.
+# start and half of its memory, and a local run needs none of them.
 _OPTIONAL = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "azure",
              "pandas", "IPython")  # fmt: skip
 
@@ -41,12 +41,13 @@ def write_bundles(begin: Any, bundles: list[Any], job: Any) -> Any:
 
 def run_pipeline(request: dict[str, Any]) -> None:
     import apache_beam as beam
+    import msgspec
     from apache_beam.options.pipeline_options import PipelineOptions
 
     from tfx_audio.ingestion.staging import Job
 
     with beam.Pipeline(options=PipelineOptions(request["beam_args"])) as pipeline:
-        write_bundles(pipeline, request["bundles"], Job(**request["job"]))
+        write_bundles(pipeline, request["bundles"], msgspec.convert(request["job"], Job))
 
 
 def _listen(requests: "queue.Queue[bytes]") -> None:
@@ -84,7 +85,3 @@ def main() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
-
-
-if __name__ == "__main__":
-    main()

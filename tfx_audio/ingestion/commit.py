@@ -1,6 +1,7 @@
 """The output folder's life: may we write there, and is the dataset good enough to publish?"""
 
 import collections
+import contextlib
 import json
 import shutil
 from typing import IO, Any
@@ -11,9 +12,11 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
-from tfx_audio.records import layout, publish
+from tfx_audio.records import layout
 from tfx_audio.records.clip_encoder import clip_features
 from tfx_audio.records.description import Contents, Description, Split
+from tfx_audio.records.parts import join_parts
+from tfx_audio.records.publish import Publisher
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
 
@@ -21,39 +24,49 @@ from tfx_audio.storage import files
 class Output:
     """A dataset being made from a plan. Every step is safe to repeat after a crash."""
 
-    def __init__(self, root: str, plan: Plan, options: IngestOptions) -> None:
-        self.root, self._plan, self._options = root, plan, options
-        self.staging = files.join(root, layout.STAGING)
+    def __init__(self, publisher: Publisher, plan: Plan, options: IngestOptions) -> None:
+        self._publisher, self._plan, self._options = publisher, plan, options
+        self._storage, self.root, self.staging = (
+            publisher.storage,
+            publisher.root,
+            publisher.staging,
+        )
         self._state_path = files.join(self.staging, layout.INGEST_STATE)
 
     def begin(self) -> bool:
         """Readies the staging folder. Returns False if the dataset is already finished."""
-        old = publish.prepare(self.root, self._options.overwrite)
-        state = files.read_json(self._state_path, staging.State)
+        old = self._publisher.prepare(self._options.overwrite)
+        state = None
+        # A power cut can leave it empty. The bundles are then simply written again.
+        with contextlib.suppress(ValueError):
+            state = self._storage.read_json(self._state_path, staging.State)
         is_resumed = state and state.fingerprint == self._plan.fingerprint
         if not self._options.overwrite:
             if old:
                 self._check_finished(old)
                 if is_resumed or not state:
-                    publish.discard_staging(self.root)
+                    self._publisher.discard_staging()
                 return False
             if state and not is_resumed and state.step != "refused":
                 raise self._other_inputs("an unfinished dataset", state.options)
-        publish.check_free(self.root, [layout.REJECTS], old)
+        self._publisher.check_free([layout.REJECTS], old)
         if not state:
-            publish.discard_staging(self.root)
+            self._publisher.discard_staging()
         self._set_step("writing")
-        files.remove(files.join(self.staging, "scratch"))
+        self._storage.remove_folder(files.join(self.staging, "scratch"))
         for number, fingerprint in enumerate(self._plan.bundles):
-            marker = staging.read_marker(self.staging, number, fingerprint)
-            if marker is None or not staging.is_intact(self.staging, marker):
-                files.remove(staging.marker_path(self.staging, number))
+            marker = staging.read_marker(self._storage, self.staging, number, fingerprint)
+            if marker is None or not staging.is_intact(self._storage, self.staging, marker):
+                self._storage.remove(staging.marker_path(self.staging, number))
         return True
 
     def resume(self) -> bool:
         """Takes over from another process that called `begin`. Returns False if all is done."""
-        publish.prepare(self.root, overwrite=True)
-        return files.stat(self._state_path) is not None
+        self._publisher.prepare(overwrite=True)
+        return self._storage.stat(self._state_path) is not None
+
+    def job(self) -> staging.Job:
+        return staging.Job(self._storage, self.staging, self._options.to_json())
 
     def refuse(self) -> None:
         """Records that we turned the corpus down, so that a corrected one may take its place."""
@@ -61,6 +74,7 @@ class Output:
 
     def finish(self) -> None:
         """Judges the result, and moves it into place."""
+        self._publisher.lock.check()
         markers = [self._marker(number) for number in range(len(self._plan.bundles))]
         rejected = collections.Counter(self._plan.rejected)
         changed = collections.Counter(resampled=0, mixed=0, clipped=0)
@@ -70,7 +84,7 @@ class Output:
             rejected.update(marker.rejected)
             changed.update(marker.changed)
             notes.merge(marker.warnings)
-        with files.create(files.join(self.staging, layout.REJECTS)) as file:
+        with self._storage.create(files.join(self.staging, layout.REJECTS)) as file:
             self._copy_rejects(markers, file)
         self._check_rejects(sum(marker.accepted for marker in markers), rejected)
         order = list(self._options.splits or ["train"])
@@ -87,10 +101,12 @@ class Output:
             warnings=list(notes),
             splits={name: self._join(name, markers) for name in names_in_order},
         )
-        publish.commit(self.root, description, publish.prepare(self.root, overwrite=True))
+        self._publisher.commit(description, self._publisher.prepare(overwrite=True))
 
     def _marker(self, number: int) -> staging.Marker:
-        marker = staging.read_marker(self.staging, number, self._plan.bundles[number])
+        marker = staging.read_marker(
+            self._storage, self.staging, number, self._plan.bundles[number]
+        )
         if marker is None:
             raise DatasetError(
                 f"The runner ended without writing bundle {number} of {self.root}. Check that "
@@ -106,7 +122,9 @@ class Output:
         form = self._options.encoding, stored.longest, stored.channels
         contents = Contents(features=clip_features(self._plan.types, *form))
         contents.merge([stored])
-        return publish.join_parts(self.staging, split, [m.parts[split] for m in markers], contents)
+        return join_parts(
+            self._storage, self.staging, split, [m.parts[split] for m in markers], contents
+        )
 
     def _check_rejects(self, good: int, rejected: collections.Counter[str]) -> None:
         bad = rejected.total()
@@ -114,7 +132,7 @@ class Output:
         if good and bad <= (0 if options.strict else options.max_reject_fraction * (good + bad)):
             return
         path = files.join(self.staging, layout.REJECTS)
-        with files.open_read(path) as file:
+        with self._storage.open(path) as file:
             first = Reject(**json.loads(file.readline()))
         if options.strict:
             raise staging.strict_error(first)
@@ -129,7 +147,7 @@ class Output:
     def _copy_rejects(self, markers: list[staging.Marker], file: IO[bytes]) -> None:
         later = [staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m.rejected]
         for path in [self._plan.rejects_path, *later]:
-            with files.open_read(path) as part:
+            with self._storage.open(path) as part:
                 shutil.copyfileobj(part, file)
 
     def _check_finished(self, dataset: layout.Dataset) -> None:
@@ -154,4 +172,4 @@ class Output:
 
     def _set_step(self, step: str) -> None:
         state = staging.State(self._plan.fingerprint, self._options.content(), step)
-        files.write_json(self._state_path, state)
+        self._storage.write_json(self._state_path, state)

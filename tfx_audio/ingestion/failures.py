@@ -8,10 +8,18 @@ from tfx_audio.common import errors
 _LONGEST_MESSAGE = 2000
 
 
-def to_json(error: Exception) -> list[Any]:
-    number = error.errno if isinstance(error, OSError) else None
-    kind = "OSError" if isinstance(error, OSError) else type(error).__name__
-    return [kind, number, str(error)[:_LONGEST_MESSAGE]]
+def to_json(error: Exception, file_key: str) -> list[Any]:
+    if isinstance(error, OSError):
+        return ["OSError", error.errno, str(error)[:_LONGEST_MESSAGE]]
+    if isinstance(error, errors.Error):
+        return [type(error).__name__, None, str(error)[:_LONGEST_MESSAGE]]
+    message = (
+        f"Ingest stopped on an unexpected {repr(error)[:_LONGEST_MESSAGE]}"
+        + (f" while reading {file_key.split(':', 3)[-1]}" if file_key else "")
+        + ". That is not known to be a file's fault, so nothing was rejected for it. Run the same "
+        "command again: it keeps what is finished, and --verbose shows the traceback."
+    )
+    return ["Error", None, message]
 
 
 def from_json(failure: list[Any], out: str) -> Exception:
@@ -25,7 +33,7 @@ def from_json(failure: list[Any], out: str) -> Exception:
 def storage_error(number: int | None, message: str, out: str) -> errors.DatasetError:
     is_full = number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     problem = "The disk is full" if is_full else "Storage failed"
-    fix = "Free some space" if is_full else "Mend that"
+    fix = "Free some space" if is_full else "Fix that"
     return errors.DatasetError(
         f"{problem} while writing {out} ({message}). {fix}, then run the same command again: it "
         "keeps what is finished."

@@ -12,6 +12,7 @@ from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.ingestion.supervisor import Supervisor
 from tfx_audio.records import layout
+from tfx_audio.records.publish import Publisher
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
@@ -83,32 +84,34 @@ def ingest(
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "out")}
     options = IngestOptions(**given)
-    files.configure(options.beam_args)
-    return run([Selection.of(source)], files.absolute(out), options)
+    return run([Selection.of(options.storage, source)], files.absolute(out), options)
 
 
 def run(
     selections: Sequence[Selection], out: str, options: IngestOptions, hold_out: float | None = None
 ) -> Summary:
     """Ingests the selections. See `SplitPolicy` for `hold_out`."""
-    for selection in selections:
-        selection.check_exists()
-        if os.path.realpath(selection.path) == os.path.realpath(out):
-            raise OptionError(f"{out} is both the corpus and the output. Choose another output.")
+    storage = options.storage
     try:
+        for selection in selections:
+            selection.check_exists()
+            if os.path.realpath(selection.path) == os.path.realpath(out):
+                raise OptionError(
+                    f"{out} is both the corpus and the output. Choose another output."
+                )
         with (
-            locked(out) as descriptors,
-            contextlib.closing(Supervisor(out, options, descriptors)) as supervisor,
+            locked(storage, out) as lock,
+            contextlib.closing(Supervisor(out, options, lock)) as supervisor,
             planned(selections, options, hold_out) as plan,
         ):
-            output = Output(out, plan, options)
+            output = Output(Publisher(storage, out, lock), plan, options)
             if output.begin():
                 try:
-                    supervisor.run(plan, output.staging)
+                    supervisor.run(plan, output.job())
                     output.finish()
                 except CorpusError:
                     output.refuse()
                     raise
+        return Summary.of(layout.Dataset.open(out, storage))
     except OSError as error:
         raise failures.storage_error(error.errno, str(error), out) from error
-    return Summary.of(layout.Dataset.open(out))

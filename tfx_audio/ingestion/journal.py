@@ -4,6 +4,7 @@ A decoder that crashes or hangs cannot report it. So each worker thread keeps a 
 file, which costs no system call to update and outlives the worker.
 """
 
+import contextlib
 import faulthandler
 import json
 import mmap
@@ -28,6 +29,7 @@ class Slot:
 
     def __init__(self, folder: str | None) -> None:
         self._beats = self._clips = 0
+        self.key = ""
         if folder is None:
             self._map = mmap.mmap(-1, _SLOT_BYTES)
             return
@@ -52,7 +54,19 @@ class Slot:
         return slot
 
     def begin(self, key: str) -> None:
+        self.key = key
         self._put(_KEY_AT, key)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keeps a wait for storage from counting as a decoder's hang."""
+        key = self.key
+        self.rest()
+        try:
+            yield
+        finally:
+            self.beat()
+            self.begin(key)
 
     def beat(self, clips_done: int = 0) -> None:
         self._beats += 1
@@ -60,7 +74,7 @@ class Slot:
         _COUNTS.pack_into(self._map, 0, self._beats, self._clips)
 
     def rest(self) -> None:
-        self._put(_KEY_AT, "")
+        self.begin("")
 
     def fail(self, failure: list[object]) -> None:
         self._put(_FAILURE_AT, json.dumps(failure))

@@ -72,6 +72,10 @@ class IngestOptions(CorpusOptions):
         _ = self.shard_limit, self.memory_limit
 
     @property
+    def storage(self) -> files.Storage:
+        return files.Storage.of(self.beam_args)
+
+    @property
     def rate(self) -> int | None:
         """The stored sample rate; None keeps each recording's own."""
         return target_rate(self.sample_rate)

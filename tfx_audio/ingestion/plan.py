@@ -22,7 +22,8 @@ from tfx_audio.ingestion.catalog import Catalog
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import description, layout
 from tfx_audio.records.warnings import DatasetWarning
-from tfx_audio.storage import files
+from tfx_audio.storage import files, scratch
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import PARQUET, STREAM
 
 # Opening a file costs about as much as decoding this much of it.
@@ -50,7 +51,6 @@ class Plan:
     bundles: list[str] = dataclasses.field(default_factory=list)
     clips: list[int] = dataclasses.field(default_factory=list)
     source_bytes: int = 0
-    has_remote_files: bool = False
     fingerprint: str = ""
 
     @property
@@ -58,7 +58,7 @@ class Plan:
         return os.path.join(self.folder, layout.REJECTS)
 
     def stage(
-        self, staging_folder: str, numbers: Sequence[int] | None = None
+        self, storage: Storage, staging_folder: str, numbers: Sequence[int] | None = None
     ) -> list[tuple[int, str]]:
         """Puts bundles' references where any worker can read them, by default every bundle's.
 
@@ -68,7 +68,7 @@ class Plan:
         for number in numbers:
             with (
                 open(staging.references_path(self.folder, number), "rb") as local,
-                files.create(staging.references_path(staging_folder, number)) as shared,
+                storage.create(staging.references_path(staging_folder, number)) as shared,
             ):
                 shutil.copyfileobj(local, shared)
         return [(number, self.bundles[number]) for number in numbers]
@@ -83,7 +83,7 @@ def planned(
         from tfx_audio.decoding.calls.codecs import chosen_types
 
         chosen_types(options.payload_types)
-    with tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
+    with scratch.as_storage_errors(), tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
         recipe = json.dumps(
             [description.FORMAT_VERSION, options.content(), hold_out], sort_keys=True
@@ -120,10 +120,9 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
         with open(staging.references_path(plan.folder, number), "wb") as file:
             for _, clip in group:
                 file.write(files.json_line(clip))
-                # Without the path, so that a corpus can move.
-                digest.update(ascii((*clip[:2], clip.place[1:], *clip[3:])).encode())
+                # Without the path and the version, so that a corpus can move.
+                digest.update(ascii((*clip[:2], clip.place[1:6], *clip[3:])).encode())
                 count += 1
-                plan.has_remote_files |= "://" in clip.place.path
         whole.update(digest.digest())
         digest.update(recipe.encode())
         plan.bundles.append(digest.hexdigest())

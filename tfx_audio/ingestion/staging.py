@@ -11,6 +11,7 @@ from tfx_audio.records.description import Contents
 from tfx_audio.records.shard_writer import Part
 from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import FileLocation
 
 
@@ -24,6 +25,7 @@ class Job:
         excluded: Files that crashed or hung a decoder, by `place_key`, with a cause and a reason.
     """
 
+    storage: Storage
     staging: str
     options: dict[str, Any]
     journal: str | None = None
@@ -83,19 +85,19 @@ def marker_path(staging: str, number: int) -> str:
     return files.join(markers_folder(staging), f"{number:05d}.json")
 
 
-def read_marker(staging: str, number: int, fingerprint: str) -> Marker | None:
+def read_marker(storage: Storage, staging: str, number: int, fingerprint: str) -> Marker | None:
     """Returns what a bundle committed, if it did so for these inputs."""
     with contextlib.suppress(ValueError):
-        marker = files.read_json(marker_path(staging, number), Marker)
+        marker = storage.read_json(marker_path(staging, number), Marker)
         return marker if marker and marker.fingerprint == fingerprint else None
     return None
 
 
-def is_intact(staging: str, marker: Marker) -> bool:
+def is_intact(storage: Storage, staging: str, marker: Marker) -> bool:
     """Says whether a marker's shards are all there. A power cut can lose what it vouches for."""
     for split, part in marker.parts.items():
         for shard in part.shards:
-            found = files.stat(files.join(layout.split_folder(staging, split), shard.name))
+            found = storage.stat(files.join(layout.split_folder(staging, split), shard.name))
             if found is None or found.size != shard.bytes:
                 return False
     return True

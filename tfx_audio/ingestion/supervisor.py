@@ -1,7 +1,7 @@
 """Runs Beam, follows its progress, and excludes the files that crash or hang a decoder."""
 
 import contextlib
-import dataclasses
+import glob
 import json
 import logging
 import os
@@ -19,24 +19,35 @@ from tfx_audio.ingestion import beam_flags, beam_process, failures, journal, sta
 from tfx_audio.ingestion.options import IngestOptions, worker_count
 from tfx_audio.ingestion.plan import Plan
 from tfx_audio.storage import files
+from tfx_audio.storage.locks import Lock
 
 _logger = logging.getLogger("tfx_audio")
 _POLL_SECONDS = 0.05
 _MOST_EXCLUDED = 100
+_START = f"import sys; sys.path[0] = sys.argv[1]; import {beam_process.__name__} as m; m.main()"
+_PATH_VARIABLES = ("PYTHONPATH", "TMPDIR", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_CONFIG_FILE",
+                   "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE", "SSL_CERT_FILE")  # fmt: skip
 
 
 class BeamProcess:
     """The process that runs Beam. It starts at once, and waits for its request."""
 
-    def __init__(self, options: IngestOptions, inherited: Sequence[int], *, lean: bool) -> None:
+    def __init__(self, options: IngestOptions, inherited: Sequence[int]) -> None:
+        is_local = beam_flags.is_local(options.beam_args)
         # A cluster's runner has things to say, such as where to watch the job.
-        shown = not beam_flags.is_local(options.beam_args) or _logger.isEnabledFor(logging.DEBUG)
+        shown = not is_local or _logger.isEnabledFor(logging.DEBUG)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        # Python imports from the working folder first, and Beam starts more Pythons there. So they
+        # get a folder that holds this package alone. A cluster's flags may name relative paths.
+        self._home = tempfile.TemporaryDirectory(prefix="tfx_audio-")
+        package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        os.symlink(package, os.path.join(self._home.name, "tfx_audio"))
         self.process = subprocess.Popen(
-            [sys.executable, "-m", beam_process.__name__, *[beam_process.LEAN] * lean],
+            [sys.executable, "-c", _START, self._home.name, *[beam_process.LEAN] * is_local],
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=None if shown else self._log,
+            cwd=self._home.name if is_local else None,
             env=os.environ | _environment(),
             pass_fds=inherited,
             start_new_session=True,
@@ -61,38 +72,38 @@ class BeamProcess:
             with contextlib.suppress(BrokenPipeError):
                 if file:
                     file.close()
+        self._home.cleanup()
 
 
 def _environment() -> dict[str, str]:
-    package_parent = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    paths = [os.environ.get("PYTHONPATH"), package_parent]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+    """Returns the variables to change, with relative paths made absolute."""
+    paths = {name: os.environ.get(name, "").split(os.pathsep) for name in _PATH_VARIABLES}
+    return {"OPENBLAS_NUM_THREADS": "1"} | {
+        name: os.pathsep.join(files.absolute(path) for path in listed if path)
+        for name, listed in paths.items()
+        if any(listed)
+    }
 
 
 class Supervisor:
     """Gets every bundle of a plan committed."""
 
-    def __init__(self, out: str, options: IngestOptions, inherited: Sequence[int]) -> None:
-        self._out, self._options, self._inherited = out, options, inherited
+    def __init__(self, out: str, options: IngestOptions, lock: Lock) -> None:
+        self._out, self._options, self._lock = out, options, lock
         self._workers = worker_count(options.workers)
-        self._lean = beam_flags.is_local(options.beam_args) and not files.is_remote(out)
-        self._beam = BeamProcess(options, inherited, lean=self._lean)
+        self._beam = BeamProcess(options, lock.descriptors)
 
     def close(self) -> None:
         self._beam.close()
 
-    def run(self, plan: Plan, folder: str) -> None:
-        job = staging.Job(folder, self._options.to_json())
-        if self._lean and plan.has_remote_files:
-            self._lean = False
-            self._beam.close()
+    def run(self, plan: Plan, job: staging.Job) -> None:
         while pending := [
             number
             for number, fingerprint in enumerate(plan.bundles)
-            if staging.read_marker(folder, number, fingerprint) is None
+            if staging.read_marker(job.storage, job.staging, number, fingerprint) is None
         ]:
             if self._beam.process.returncode is not None:
-                self._beam = BeamProcess(self._options, self._inherited, lean=self._lean)
+                self._beam = BeamProcess(self._options, self._lock.descriptors)
             with tempfile.TemporaryDirectory(prefix="tfx_audio-") as notes:
                 job.journal = notes if beam_flags.is_local(self._options.beam_args) else None
                 try:
@@ -113,8 +124,8 @@ class Supervisor:
                 "beam_args": beam_flags.with_defaults(
                     self._options.beam_args, workers=workers, processes=processes
                 ),
-                "bundles": plan.stage(job.staging, pending),
-                "job": dataclasses.asdict(job),
+                "bundles": plan.stage(job.storage, job.staging, pending),
+                "job": job,
             }
         )
 
@@ -125,14 +136,17 @@ class Supervisor:
         stalls: dict[tuple[int, int, int], float] = {}
         while True:
             status = self._wait(_POLL_SECONDS if job.journal else 2)
+            self._lock.check()
             if job.journal is None:
-                done = len(files.children(staging.markers_folder(job.staging)))
+                done = len(job.storage.children(staging.markers_folder(job.staging)))
                 progress.report("Decoding", done, len(plan.bundles))
             else:
                 notes = list(journal.read_notes(job.journal))
                 progress.report("Decoding", before + sum(note.clips for note in notes), total)
                 # Polls are counted instead of time, so that a suspended machine is not a hang.
-                stalls = {n[:3]: stalls.get(n[:3], 0) + _POLL_SECONDS for n in notes if n.key}
+                stalls = {n[:3]: stalls.get(n[:3], 0) for n in notes if n.key}
+                for beat, seconds in stalls.items():
+                    stalls[beat] += _POLL_SECONDS * (not seconds or not _waits_for_disk(beat[0]))
                 if self._needs_restart(job, notes, stalls):
                     return False
             if status == 0:
@@ -212,3 +226,12 @@ def _is_alive(pid: int) -> bool:
     except ProcessLookupError:
         return False
     return True
+
+
+def _waits_for_disk(pid: int) -> bool:
+    """Says whether Linux has a thread of the process waiting on a disk or a network mount."""
+    for path in glob.glob(f"/proc/{pid}/task/*/stat"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if file.read().rpartition(b") ")[2].startswith(b"D"):
+                return True
+    return False

@@ -3,7 +3,7 @@
 import contextlib
 
 from tfx_audio.common.checks import MIB
-from tfx_audio.common.errors import DecodeError, Error
+from tfx_audio.common.errors import DecodeError
 from tfx_audio.corpora.opener import Opener
 from tfx_audio.decoding.detect import open_recordings
 from tfx_audio.decoding.recording import Recording
@@ -14,7 +14,7 @@ from tfx_audio.ingestion.journal import Slot
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.tally import Tally
 from tfx_audio.records.shard_writer import ShardWriter
-from tfx_audio.storage import files
+from tfx_audio.storage import scratch
 
 
 def write_bundle(bundle: tuple[int, str], job: staging.Job) -> int:
@@ -22,14 +22,13 @@ def write_bundle(bundle: tuple[int, str], job: staging.Job) -> int:
     number, fingerprint = bundle
     slot = Slot.of_this_thread(job.journal)
     options = IngestOptions(**job.options)
-    files.configure(options.beam_args)
     try:
-        if staging.read_marker(job.staging, number, fingerprint) is None:
-            with contextlib.ExitStack() as stack:
+        if staging.read_marker(job.storage, job.staging, number, fingerprint) is None:
+            with scratch.as_storage_errors(), contextlib.ExitStack() as stack:
                 marker = _Bundle(number, job, options, slot, stack).write(fingerprint)
-            files.write_json(staging.marker_path(job.staging, number), marker)
-    except (Error, OSError) as error:
-        slot.fail(failures.to_json(error))
+            job.storage.write_json(staging.marker_path(job.staging, number), marker)
+    except Exception as error:
+        slot.fail(failures.to_json(error, slot.key))
         raise
     finally:
         slot.rest()
@@ -49,17 +48,21 @@ class _Bundle:
         self._slot, self._stack = slot, stack
         # Beside one record and its copy, a few blocks are in flight in several forms.
         self._block_bytes = min(options.memory_limit // 32, 2 * MIB)
-        self._opener = stack.enter_context(contextlib.closing(Opener(2 * self._block_bytes)))
-        rejects = stack.enter_context(files.create(staging.rejects_path(job.staging, number)))
+        self._opener = Opener(job.storage, 2 * self._block_bytes, slot.paused)
+        stack.callback(self._opener.close)
+        rejects = stack.enter_context(job.storage.create(staging.rejects_path(job.staging, number)))
         self._tally = Tally(options, rejects)
         self._writers: dict[str, ShardWriter] = {}
         self._clips = ClipWriter(options, self._writer, slot.beat)
 
     def write(self, fingerprint: str) -> staging.Marker:
-        with files.open_read(staging.references_path(self._job.staging, self._number)) as file:
+        with self._job.storage.open(
+            staging.references_path(self._job.staging, self._number)
+        ) as file:
             for clips in by_file(file):
                 self._write_file(clips)
         self._slot.rest()
+        self._opener.check_unchanged()
         return self._tally.finish(fingerprint, self._writers)
 
     def _write_file(self, clips: FileClips) -> None:
@@ -79,12 +82,6 @@ class _Bundle:
                     self._write_or_reject(recording, clips)
         except DecodeError as error:
             self._reject_all(clips, "", error)
-        except (Error, OSError, MemoryError):
-            raise
-        except Exception as error:
-            # A decoding library can fail in any way on a damaged file, which must be named.
-            reason = f"it crashed the decoder ({error!r}). Convert it to WAV or FLAC, or remove it."
-            self._reject_all(clips, "", DecodeError(reason, "crash"))
         self._slot.beat(clips.count)
 
     def _write_or_reject(self, recording: Recording, clips: FileClips) -> None:
@@ -103,6 +100,7 @@ class _Bundle:
         if split not in self._writers:
             self._writers[split] = self._stack.enter_context(
                 ShardWriter(
+                    self._job.storage,
                     self._job.staging,
                     split,
                     self._number,

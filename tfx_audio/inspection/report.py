@@ -86,7 +86,7 @@ def write_page(
     page = environment.from_string(template).render(
         d=found, clips=dict(sorted(clips.items())), run=run, confusion=confusion
     )
-    with files.create(files.absolute(path)) as file:
+    with survey.source.storage.create(files.absolute(path)) as file:
         file.write(page.encode(errors="backslashreplace"))
 
 

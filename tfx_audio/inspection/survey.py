@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from tfx_audio.common import progress
-from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records import decoder, layout
+from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files, scratch
+from tfx_audio.storage.files import Storage
 
 SILENT_FRACTION, CLIPPED_FRACTION = 0.95, 0.001
 CLIPS_PER_LABEL, MOST_LABELS_SHOWN = 3, 16
@@ -57,8 +59,8 @@ class Source:
     """A dataset, or the Split-* folders of any TFX Examples artifact."""
 
     def __init__(self, path: files.Path) -> None:
-        self.root = files.absolute(path)
-        held = files.children(self.root)
+        self.root, self.storage = files.absolute(path), Storage.of()
+        held = self.storage.children(self.root)
         prefix = layout.SPLIT_PREFIX
         self.splits = [name.removeprefix(prefix) for name in held if name.startswith(prefix)]
         is_foreign = self.splits and not {layout.DESCRIPTION, layout.STAGING} & set(held)
@@ -87,8 +89,8 @@ class Source:
 
     def _records(self, split: str) -> Iterator[memoryview]:
         folder = layout.split_folder(self.root, split)
-        for name in files.children(folder):
-            yield from tfrecord.read_records(files.join(folder, name))
+        for name in self.storage.children(folder):
+            yield from ShardFile(self.storage, files.join(folder, name))
 
 
 class Survey(contextlib.AbstractContextManager["Survey"]):

@@ -28,8 +28,8 @@ def export_array_record(
             f"{out} is a URL, and ArrayRecord writes local files. Choose a local folder."
         )
     names: dict[str, list[str]] = {}
-    with locked(out):
-        held = [name for name in files.children(out) if not name.startswith(".")]
+    with locked(dataset.storage, out):
+        held = [name for name in dataset.storage.children(out) if not name.startswith(".")]
         if held and not overwrite:
             raise DatasetError(
                 f"{out} already holds {held[0]!r}. Choose an empty folder, or pass --overwrite."

@@ -10,6 +10,7 @@ from tfx_audio.records import decoder, layout
 from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 
 class JoinedSplit:
@@ -25,12 +26,13 @@ class JoinedSplit:
         dataset: files.Path | Sequence[files.Path],
         split: str,
         columns: Sequence[str] | None,
+        storage: Storage | None = None,
     ) -> None:
         paths = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
         if not paths:
             raise OptionError("The list of datasets is empty; give at least one folder.")
         self.split = split
-        self.readers = [SplitReader(layout.Dataset.open(path), split) for path in paths]
+        self.readers = [SplitReader(layout.Dataset.open(path, storage), split) for path in paths]
         self._starts = [0, *itertools.accumulate(reader.count for reader in self.readers)]
         self.count = self._starts[-1]
         self.columns = None if columns is None else _names(columns)

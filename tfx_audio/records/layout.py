@@ -10,6 +10,7 @@ from tfx_audio.common.errors import DatasetError, OptionError
 from tfx_audio.records.description import FORMAT, FORMAT_VERSION, Description, Split
 from tfx_audio.records.tfrecord import damaged
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 DESCRIPTION = "dataset.json"
 REJECTS = "rejects.jsonl"
@@ -49,13 +50,17 @@ def shard_names(name: str, split: Split) -> list[str]:
     return [f"{SPLIT_PREFIX}{name}/{shard.name}" for shard in split.shards]
 
 
-def staged_names(root: str, description: Description) -> list[str]:
-    return [n for n in file_names(description) if files.stat(files.join(root, STAGING, n))]
+def staged_names(storage: Storage, root: str, description: Description) -> list[str]:
+    """Lists the described files that are in the staging folder."""
+    names = [(name, *name.rpartition("/")[::2]) for name in file_names(description)]
+    folders = {folder for _, folder, _ in names}
+    held = {f: set(storage.children(files.join(root, STAGING, f))) for f in folders}
+    return [name for name, folder, base in names if base in held[folder]]
 
 
-def read_description(path: str) -> Description | None:
+def read_description(storage: Storage, path: str) -> Description | None:
     try:
-        found = files.read_json(path, dict)
+        found = storage.read_json(path, dict)
         if found is None or found.get("format") != FORMAT:
             return None
         if found["format_version"] > FORMAT_VERSION:
@@ -64,16 +69,16 @@ def read_description(path: str) -> Description | None:
                 f"to version {FORMAT_VERSION}. Upgrade tfx_audio."
             )
         return msgspec.convert(found, Description)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise damaged(path, f"the description is damaged ({error})") from None
 
 
-def is_dataset(root: str) -> bool:
+def is_dataset(storage: Storage, root: str) -> bool:
     """Says whether `root` holds a finished dataset of any format version."""
     path = files.join(root, DESCRIPTION)
-    if files.stat(path) is None:
+    if storage.stat(path) is None:
         return False
-    with files.open_read(path) as file:
+    with storage.open(path) as file:
         return f'"format":"{FORMAT}"'.encode() in b"".join(file.read(256).split())
 
 
@@ -81,19 +86,22 @@ def is_dataset(root: str) -> bool:
 class Dataset:
     """A finished dataset: its folder, and the content of its dataset.json."""
 
+    storage: Storage
     root: str
     description: Description
     staged: frozenset[str] = frozenset()
 
     @classmethod
-    def open(cls, path: files.Path) -> "Dataset":
-        root = files.absolute(path)
-        if description := read_description(files.join(root, DESCRIPTION)):
-            return cls(root, description)
+    def open(cls, path: files.Path, storage: Storage | None = None) -> "Dataset":
+        root, storage = files.absolute(path), storage or Storage.of()
+        if description := read_description(storage, files.join(root, DESCRIPTION)):
+            return cls(storage, root, description)
         # `publish` explains this state.
-        if description := read_description(files.join(root, STAGING, DESCRIPTION)):
-            return cls(root, description, frozenset(staged_names(root, description)))
-        if STAGING in files.children(root):
+        if description := read_description(storage, files.join(root, STAGING, DESCRIPTION)):
+            return cls(
+                storage, root, description, frozenset(staged_names(storage, root, description))
+            )
+        if STAGING in storage.children(root):
             raise DatasetError(
                 f"{root} is unfinished. Run the command that was writing it again to finish it."
             )
@@ -123,7 +131,7 @@ class Dataset:
     def check_shards(self, split: str) -> None:
         """Raises if a shard is missing or has changed in size."""
         for path, shard in zip(self.shard_paths(split), self.split(split).shards, strict=True):
-            found = files.stat(path)
+            found = self.storage.stat(path)
             if found is None:
                 raise damaged(path, "the shard is missing")
             if found.size != shard.bytes:

@@ -14,6 +14,7 @@ from tfx_audio.records import layout, tfrecord
 from tfx_audio.records.description import Shard
 from tfx_audio.records.wire import Buffer
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,7 @@ class ShardWriter:
 
     def __init__(
         self,
+        storage: Storage,
         staging: str,
         split: str,
         part: int,
@@ -54,7 +56,7 @@ class ShardWriter:
         shard_bytes: int,
         compression: str | None = None,
     ) -> None:
-        self._staging, self._split, self._part = staging, split, part
+        self._storage, self._staging, self._split, self._part = storage, staging, split, part
         self._shard_bytes, self._compression = shard_bytes, compression
         scratch_root = None if files.is_remote(staging) else files.join(staging, "scratch")
         if scratch_root:
@@ -111,7 +113,9 @@ class ShardWriter:
         self._close_shard()
         self._index.close()
         self._publish(len(self._now.sizes))
-        files.move(self._local("index"), part_index_path(self._staging, self._split, self._part))
+        self._storage.move(
+            self._local("index"), part_index_path(self._staging, self._split, self._part)
+        )
         return Part(self._part, self._now.seconds, self._published)
 
     def __enter__(self) -> "ShardWriter":
@@ -142,7 +146,9 @@ class ShardWriter:
             if self._compression:
                 local, name = _gzip(local), name + ".gz"
             size = os.path.getsize(local)
-            files.move(local, files.join(layout.split_folder(self._staging, self._split), name))
+            self._storage.move(
+                local, files.join(layout.split_folder(self._staging, self._split), name)
+            )
             self._published.append(Shard(name, self._now.counts[number], size))
 
 

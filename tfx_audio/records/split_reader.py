@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import mmap
 import os
 import shutil
@@ -9,11 +10,13 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+import crc32c
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import decoder, layout, tfrecord
 from tfx_audio.records.description import Feature
+from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.storage import files
 
 MAX_OPEN_SHARDS = 64
@@ -36,7 +39,7 @@ class SplitReader:
         self.features: dict[str, Feature] = dataset.split(split).features
         self.paths = dataset.shard_paths(split)
         counts = [shard.records for shard in dataset.split(split).shards]
-        self.shards: list[tuple[str, int]] = list(zip(self.paths, counts, strict=True))
+        self._firsts = [0, *itertools.accumulate(counts)]
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
@@ -99,8 +102,27 @@ class SplitReader:
         if not self.is_gzip and not self.is_remote:
             yield from map(self.read, range(self.count))
             return
-        for path, count in self.shards:
-            yield from tfrecord.read_counted(path, count)
+        for number in range(len(self.paths)):
+            yield from self.read_shard(number)
+
+    def shard(self, number: int) -> ShardFile:
+        crcs = np.ascontiguousarray(self._checksums(number))
+        digest = crc32c.crc32c(crcs.view(np.uint8).data)
+        return ShardFile(self.dataset.storage, self.paths[number], len(crcs), digest)
+
+    def shards(self) -> list[ShardFile]:
+        return list(map(self.shard, range(len(self.paths))))
+
+    def read_shard(self, number: int) -> Iterator[memoryview]:
+        """Yields a shard's records in order, each checked against the index before it is used."""
+        listed = iter(self._checksums(number))
+        for record, crc in self.shard(number).with_checksums():
+            if crc != next(listed, None):
+                raise tfrecord.replaced(self.paths[number])
+            yield record
+
+    def _checksums(self, shard: int) -> np.ndarray:
+        return self.index["crc"][self._firsts[shard] : self._firsts[shard + 1]]
 
     def heads(self) -> Iterator[decoder.Row]:
         """Yields each record's scalars."""
@@ -129,9 +151,10 @@ class SplitReader:
         return file
 
     def _read_remote(self, shard: int, offset: int, record: memoryview) -> int:
-        with files.open_read(self.paths[shard], max(len(record), 1)) as file:
-            file.seek(offset)
-            data = file.read(len(record))
+        try:
+            data = self.dataset.storage.read_remote(self.paths[shard], offset, len(record))
+        except FileNotFoundError:
+            raise tfrecord.damaged(self.paths[shard], "the shard is missing") from None
         record[: len(data)] = data
         return len(data)
 
@@ -144,7 +167,7 @@ class SplitReader:
         size = self.count * layout.INDEX_ENTRY.size
         try:
             with contextlib.ExitStack() as stack:
-                local = stored = stack.enter_context(files.open_read(path))
+                local = stored = stack.enter_context(self.dataset.storage.open(path))
                 if self.is_remote:
                     local = stack.enter_context(tempfile.TemporaryFile())
                     shutil.copyfileobj(stored, local)

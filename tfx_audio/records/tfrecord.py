@@ -10,7 +10,7 @@ import crc32c
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records.wire import Buffer
-from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
@@ -42,15 +42,17 @@ def damaged(path: str, problem: str) -> DatasetError:
     return DatasetError(f"{path}: {problem}. Restore the file from a copy, or write it again.")
 
 
-def read_records(path: str) -> Iterator[memoryview]:
-    """Yields a shard's records in order, checked. A name that ends in .gz means gzip."""
-    return (record for record, _ in read_checked(path))
+def replaced(path: str) -> DatasetError:
+    return DatasetError(
+        f"{path} does not hold the records that the index lists. If the dataset was overwritten "
+        "while it was being read, open it again. Otherwise restore the file from a copy."
+    )
 
 
-def read_checked(path: str) -> Iterator[tuple[memoryview, int]]:
-    """Yields each record with the checksum that it has passed."""
+def read_checked(storage: Storage, path: str) -> Iterator[tuple[memoryview, int]]:
+    """Yields each record with the checksum that it has passed. A name in .gz means gzip."""
     try:
-        with files.open_read(path) as stored:
+        with storage.open(path) as stored:
             file = cast(IO[bytes], gzip.open(stored)) if path.endswith(".gz") else stored  # noqa: SIM115
             number = 0
             while head := file.read(HEADER.size):
@@ -69,13 +71,3 @@ def read_checked(path: str) -> Iterator[tuple[memoryview, int]]:
         raise damaged(path, "the shard is missing") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise damaged(path, f"the gzip stream is damaged ({error})") from None
-
-
-def read_counted(path: str, expected: int) -> Iterator[memoryview]:
-    """Yields a shard's records, then checks their number: a cut between two leaves no trace."""
-    count = 0
-    for record in read_records(path):
-        count += 1
-        yield record
-    if count != expected:
-        raise damaged(path, f"it has {count:,} records, not {expected:,}")

@@ -10,7 +10,7 @@ from tfx_audio.common import progress
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout, tfrecord
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 
 def problems(dataset: layout.Dataset) -> Iterator[str]:
@@ -33,20 +33,24 @@ def problems(dataset: layout.Dataset) -> Iterator[str]:
             progress.report("Verifying", done, total)
             try:
                 entries = None if index is None else index[first : first + shard.records]
-                _check_shard(path, number, shard.records, entries)
+                _check_shard(dataset.storage, path, number, shard.records, entries)
             except DatasetError as error:
                 yield str(error)
             first, done = first + shard.records, done + shard.bytes
         if dataset.staged:
             continue
         folder = layout.split_folder(dataset.root, name)
-        for stray in sorted(set(files.children(folder)) - set(map(os.path.basename, reader.paths))):
+        for stray in sorted(
+            set(dataset.storage.children(folder)) - set(map(os.path.basename, reader.paths))
+        ):
             yield f"{folder}/{stray}: not part of the dataset, but TFX would read it. Remove it."
 
 
-def _check_shard(path: str, number: int, records: int, entries: np.ndarray | None) -> None:
+def _check_shard(
+    storage: Storage, path: str, number: int, records: int, entries: np.ndarray | None
+) -> None:
     count = offset = 0
-    for record, crc in tfrecord.read_checked(path):
+    for record, crc in tfrecord.read_checked(storage, path):
         if (
             entries is not None
             and count < records

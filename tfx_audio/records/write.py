@@ -1,18 +1,22 @@
 """Stores any stream of rows as a split."""
 
+import contextlib
 import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DatasetError
-from tfx_audio.records import layout, publish
+from tfx_audio.records import layout
 from tfx_audio.records.description import Contents, Description
+from tfx_audio.records.parts import join_parts
+from tfx_audio.records.publish import Publisher
 from tfx_audio.records.row_encoder import RowEncoder, UnstorableError
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
-from tfx_audio.storage.locks import locked
+from tfx_audio.storage.files import Storage
+from tfx_audio.storage.locks import Lock, locked
 
 # Room for the rest of a record whose array is exactly at the limit.
 _HEAD_BYTES = 4096
@@ -53,29 +57,36 @@ def write(
     checks.one_of("compression", compression, (None, "gzip"))
     record_limit = min(checks.parse_size("max_record_bytes", max_record_bytes), checks.GIB)
     shard_limit = checks.parse_size("shard_bytes", shard_bytes)
-    with locked(root):
-        old = _admit(root, split, overwrite)
-        staging = files.join(root, layout.STAGING)
-        publish.discard_staging(root)
+    storage = Storage.of()
+    with locked(storage, root) as lock:
+        publisher = Publisher(storage, root, lock)
+        old, staging = _admit(publisher, split, overwrite), publisher.staging
+        publisher.discard_staging()
         try:
             with ShardWriter(
-                staging, split, 0, shard_bytes=shard_limit, compression=compression
+                storage, staging, split, 0, shard_bytes=shard_limit, compression=compression
             ) as writer:
-                contents = _write_rows(rows, writer, RowEncoder(float16=float16), record_limit)
+                contents = _write_rows(
+                    rows, writer, RowEncoder(float16=float16), record_limit, lock
+                )
                 part = writer.finish()
-            new = {split: publish.join_parts(staging, split, [part], contents)}
+            new = {split: join_parts(storage, staging, split, [part], contents)}
             splits = old.splits | new if old else new
-            publish.commit(root, Description(made_by="write", splits=splits), old)
+            publisher.commit(Description(made_by="write", splits=splits), old)
         finally:
-            publish.discard_staging(root)
-        return Summary.of(layout.Dataset.open(root))
+            # The next write removes what is left, and this must not hide the first failure.
+            with contextlib.suppress(OSError, DatasetError):
+                publisher.discard_staging()
+        return Summary.of(layout.Dataset.open(root, storage))
 
 
-def _admit(root: str, split: str, overwrite: bool) -> layout.Dataset | None:
+def _admit(publisher: Publisher, split: str, overwrite: bool) -> layout.Dataset | None:
     """Returns the dataset to add the split to."""
-    old = publish.prepare(root, overwrite)
+    old, root = publisher.prepare(overwrite), publisher.root
     if old is None:
-        if not overwrite and files.stat(files.join(root, layout.STAGING, layout.INGEST_STATE)):
+        if not overwrite and publisher.storage.stat(
+            files.join(root, layout.STAGING, layout.INGEST_STATE)
+        ):
             raise DatasetError(
                 f"{root} holds an unfinished ingest. Finish it, or choose another folder."
             )
@@ -89,7 +100,11 @@ def _admit(root: str, split: str, overwrite: bool) -> layout.Dataset | None:
 
 
 def _write_rows(
-    rows: Iterable[Mapping[str, Any]], writer: ShardWriter, encoder: RowEncoder, record_limit: int
+    rows: Iterable[Mapping[str, Any]],
+    writer: ShardWriter,
+    encoder: RowEncoder,
+    record_limit: int,
+    lock: Lock,
 ) -> Contents:
     if isinstance(rows, Mapping) or callable(rows):
         raise CorpusError(f"rows is a {type(rows).__name__}. Give a list or a generator of dicts.")
@@ -113,6 +128,7 @@ def _write_rows(
         writer.add(
             record, frames=frames, seconds=frames / float(row["sample_rate"]) if has_rate else 0.0
         )
+        lock.check()
         writer.keep()
     if not encoder.features:
         raise CorpusError("There are no rows to write. If rows is a generator, it may be used up.")

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from tfx_audio.common.checks import GIB, MIB, format_size
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import STREAM, TAR, ZIP, FileLocation
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".zip")
@@ -52,11 +52,11 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     return decompressor(file) if decompressor and not is_plain else file
 
 
-def members(archive: FileLocation) -> Iterator[Member]:
+def members(storage: Storage, archive: FileLocation) -> Iterator[Member]:
     """Yields an archive's files in stored order. Names are only ever used as names."""
     total = 0
     try:
-        with files.open_read(archive.path) as file:
+        with storage.open(archive.path) as file:
             is_zip = file.read(4) in (b"PK\3\4", b"PK\5\6")
             file.seek(0)
             for member in (_zip_members if is_zip else _tar_members)(file, archive):

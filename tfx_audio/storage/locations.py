@@ -6,6 +6,20 @@ from typing import Any, NamedTuple
 FILE, TAR, ZIP, STREAM, PARQUET = "file", "tar", "zip", "stream", "parquet"
 
 
+class Entry(NamedTuple):
+    """A file. In a listing, `name` is relative to the folder listed and uses "/".
+
+    Attributes:
+        stamp: When it last changed.
+        version: Differs once the file has been written again, whatever its size and stamp.
+    """
+
+    name: str
+    size: int
+    stamp: int
+    version: str = ""
+
+
 class FileLocation(NamedTuple):
     """Where a file's bytes are.
 
@@ -15,6 +29,7 @@ class FileLocation(NamedTuple):
         kind: FILE, or what `path` is. STREAM is a compressed tar, which cannot seek.
         offset: Where in an archive the member starts, or its row in a table.
         detail: What else that kind needs to open it.
+        version: That of `path` when it was listed, if offsets into it must stay true.
     """
 
     path: str
@@ -23,3 +38,4 @@ class FileLocation(NamedTuple):
     kind: str = FILE
     offset: int = 0
     detail: Any = None
+    version: str = ""

@@ -1,15 +1,17 @@
 """Keeps two runs from writing to one folder."""
 
 import contextlib
+import dataclasses
 import fcntl
 import os
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 LEASE = ".lease"
 _LEASE_SECONDS = 30
@@ -23,16 +25,29 @@ def _busy(root: str) -> DatasetError:
     )
 
 
+@dataclasses.dataclass(frozen=True)
+class Lock:
+    """A folder that is held for writing.
+
+    Attributes:
+        descriptors: What a child process must inherit to share the lock.
+        check: Raises DatasetError if the folder is no longer ours.
+    """
+
+    descriptors: tuple[int, ...] = ()
+    check: Callable[[], None] = dataclasses.field(default=lambda: None)
+
+
 @contextlib.contextmanager
-def locked(root: str) -> Iterator[tuple[int, ...]]:
-    """Holds `root` for writing, and yields the descriptors that a child must inherit to share it.
+def locked(storage: Storage, root: str) -> Iterator[Lock]:
+    """Holds `root` for writing.
 
     A local lock ends with its holders, however they end. A folder that this call made is removed
     again if it stays empty.
     """
     if files.is_remote(root):
-        with _leased(root):
-            yield ()
+        with _Lease(storage, root) as lease:
+            yield Lock(check=lease.check)
         return
     if os.path.isfile(root):
         raise DatasetError(f"{root} is a file. Give a folder to write the dataset to.")
@@ -46,7 +61,7 @@ def locked(root: str) -> Iterator[tuple[int, ...]]:
                 raise _busy(root)
             time.sleep(0.05)
         try:
-            yield (descriptor,)
+            yield Lock((descriptor,))
         finally:
             # Explicit, because a process that the caller forked meanwhile shares the descriptor.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -64,37 +79,74 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _leased(root: str) -> Iterator[None]:
-    """Object stores have no locks, so the holder keeps renewing a lease."""
-    path, owner = files.join(root, LEASE), uuid.uuid4().hex
+@dataclasses.dataclass(frozen=True)
+class _Claim:
+    owner: str
+    until: float
 
-    def renew() -> None:
-        files.write_json(path, {"owner": owner, "until": time.time() + _LEASE_SECONDS})
 
-    def keep_renewing() -> None:
-        while not done.wait(_LEASE_SECONDS / 6):
-            with contextlib.suppress(OSError):
-                renew()
+class _Lease:
+    """Object stores have no locks, so the holder keeps renewing a claim, while it is its own."""
 
-    # A live holder renews its lease while we watch; a dead one's runs out.
-    seen = files.read_json(path, dict)
-    while seen and seen["until"] > time.time():
-        time.sleep(1)
-        latest = files.read_json(path, dict)
-        if latest and latest != seen:
-            raise _busy(root)
-        seen = latest
-    renew()
-    time.sleep(0.2)
-    if (files.read_json(path, dict) or {}).get("owner") != owner:
-        raise _busy(root)
-    done = threading.Event()
-    thread = threading.Thread(target=keep_renewing, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-        files.remove(path)
+    def __init__(self, storage: Storage, root: str) -> None:
+        self._storage, self._root, self._path = storage, root, files.join(root, LEASE)
+        self._claim = _Claim(uuid.uuid4().hex, 0)
+        self._done, self._is_lost = threading.Event(), False
+        self._failure = ""
+        self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def __enter__(self) -> "_Lease":
+        # A live holder renews its claim while we watch; a dead one's runs out.
+        seen = self._read()
+        while seen and seen.until > time.time():
+            time.sleep(1)
+            latest = self._read()
+            if latest and latest != seen:
+                raise _busy(self._root)
+            seen = latest
+        self._renew()
+        time.sleep(0.2)
+        if self._read() != self._claim:
+            raise _busy(self._root)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._done.set()
+        self._thread.join()
+        # A claim that cannot be removed runs out.
+        with contextlib.suppress(OSError):
+            if self._is_ours():
+                self._storage.remove(self._path)
+
+    def check(self) -> None:
+        if self._is_lost or time.time() > self._claim.until:
+            self._is_lost = True
+            raise DatasetError(
+                f"This run's lease on {self._root} ran out{self._failure}, so another run may be "
+                "writing there. Run the same command again."
+            )
+
+    def _is_ours(self) -> bool:
+        found = self._read()
+        is_named = found is not None and found.owner == self._claim.owner
+        self._is_lost |= not is_named or time.time() > self._claim.until
+        return not self._is_lost
+
+    def _read(self) -> _Claim | None:
+        with contextlib.suppress(ValueError):
+            return self._storage.read_json(self._path, _Claim)
+        return None
+
+    def _renew(self) -> None:
+        claim = _Claim(self._claim.owner, time.time() + _LEASE_SECONDS)
+        self._storage.write_json(self._path, claim)
+        self._claim = claim
+
+    def _keep_renewing(self) -> None:
+        while not self._is_lost and not self._done.wait(_LEASE_SECONDS / 6):
+            try:
+                if self._is_ours():
+                    self._renew()
+            except OSError as error:
+                self._failure = f" ({error})"

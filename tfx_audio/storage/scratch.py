@@ -1,6 +1,11 @@
 """A database for listings, which grow with the corpus and so belong on disk."""
 
+import contextlib
+import errno
+import os
+import re
 import sqlite3
+from collections.abc import Iterator
 
 
 def database(schema: str) -> sqlite3.Connection:
@@ -11,3 +16,16 @@ def database(schema: str) -> sqlite3.Connection:
         f"PRAGMA cache_size = -8192; {schema}"
     )
     return connection
+
+
+@contextlib.contextmanager
+def as_storage_errors() -> Iterator[None]:
+    """Turns a scratch database's lack of room into the OSError that any other file gives."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if not re.search("disk|unable to open", str(error)):
+            raise
+        folder = os.environ.get("SQLITE_TMPDIR") or os.environ.get("TMPDIR") or "/var/tmp"
+        message = f"No room for temporary files in {folder} ({error}); TMPDIR chooses the folder"
+        raise OSError(errno.ENOSPC, message) from None

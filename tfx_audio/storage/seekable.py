@@ -29,6 +29,10 @@ class Window(io.RawIOBase):
         self._position = position
         return position
 
+    def readall(self) -> bytes:
+        """Reads the rest at once; the inherited method would take 8 KiB at a time."""
+        return self.read(max(1, self._size - self._position)) or b""
+
     def readinto(self, buffer: Any) -> int:
         size = min(len(buffer), self._size - self._position)
         data = self._read_at(self._start + self._position, size) if size > 0 else b""

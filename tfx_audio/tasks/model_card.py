@@ -3,6 +3,7 @@
 import dataclasses
 
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 _NAME = "assets.extra/tfx_audio.json"
 
@@ -17,8 +18,8 @@ class ModelCard:
     task: str = "classify"
 
     @classmethod
-    def read(cls, model: str) -> "ModelCard | None":
-        return files.read_json(files.join(model, _NAME), cls)
+    def read(cls, storage: Storage, model: str) -> "ModelCard | None":
+        return storage.read_json(files.join(model, _NAME), cls)
 
-    def write(self, model: str) -> None:
-        files.write_json(files.join(model, _NAME), self)
+    def write(self, storage: Storage, model: str) -> None:
+        storage.write_json(files.join(model, _NAME), self)

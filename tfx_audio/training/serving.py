@@ -87,7 +87,9 @@ def export(
     }
     tf.saved_model.save(module, folder, signatures)
     stored = {name: spec.dtype.name for name, spec in label_spec.items()}
-    ModelCard(sample_rate, labels, stored, task.name).write(files.absolute(folder))
+    ModelCard(sample_rate, labels, stored, task.name).write(
+        files.Storage.of(), files.absolute(folder)
+    )
 
 
 def _shaped(values: tf.Tensor, spec: Any) -> Any:

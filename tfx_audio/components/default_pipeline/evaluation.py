@@ -7,6 +7,7 @@ import tensorflow_model_analysis as tfma
 from tfx import v1 as tfx
 
 from tfx_audio.components.plumbing.private_api import path_utils
+from tfx_audio.storage.files import Storage
 from tfx_audio.tasks import DEFAULT_TASK
 from tfx_audio.tasks.model_card import ModelCard
 
@@ -64,7 +65,7 @@ class Evaluation:
 
 
 def _card(model: str) -> ModelCard:
-    card = ModelCard.read(path_utils.serving_model_path(model))
+    card = ModelCard.read(Storage.of(), path_utils.serving_model_path(model))
     return card or ModelCard(0, [], {})
 
 

@@ -133,7 +133,7 @@ class _Runner:
         return properties["pushed_destination"].string_value or None
 
     def _is_being_served(self) -> bool:
-        latest = latest_version(definition.model_folder(self._out))
+        latest = latest_version(self._options.storage, definition.model_folder(self._out))
         trained = path_utils.serving_model_path(self.steps["Trainer"].outputs["model"].uri)
         return bool(latest and filecmp.cmpfiles(latest, trained, ["fingerprint.pb"], False)[0])
 

@@ -14,7 +14,8 @@ from tfx_audio.components.plumbing.private_api import example_gen_pb2, examples_
 from tfx_audio.components.plumbing.reading import READ_STEP, StreamingPipeline
 from tfx_audio.ingestion import beam_flags
 from tfx_audio.ingestion.options import worker_count
-from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
+from tfx_audio.storage.settings import flag_value
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -46,7 +47,6 @@ class BoundedExecutor(private_api.BeamExecutor):
             return
         self.memory = int(exec_properties.get("memory") or self.memory)
         self.workers = worker_count(int(exec_properties.get("workers") or 0) or None)
-        files.configure(self.beam_args)
         with tidied():
             self.run_bounded(input_dict, output_dict, exec_properties)
 
@@ -58,13 +58,17 @@ class BoundedExecutor(private_api.BeamExecutor):
     ) -> None:
         raise NotImplementedError
 
+    @property
+    def storage(self) -> Storage:
+        return Storage.of(self.beam_args)
+
     def ships_tfx(self, beam_args: list[str]) -> bool:
         return not beam_flags.is_local(beam_args)
 
     def new_pipeline(self, beam_args: list[str]) -> beam.Pipeline:
         # Threads: TensorFlow releases the interpreter's lock, and a process costs its imports.
         flags = beam_flags.with_defaults(beam_args, workers=self.workers)
-        is_ours = beam_flags.flag_value(flags, "runner") == beam_flags.LOCAL_RUNNER
+        is_ours = flag_value(flags, "runner") == beam_flags.LOCAL_RUNNER
         runner = private_api.LocalRunner(READ_STEP) if is_ours else None
         return StreamingPipeline(runner, PipelineOptions(flags))
 

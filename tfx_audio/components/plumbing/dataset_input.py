@@ -9,9 +9,11 @@ import os
 from tfx_audio.common.errors import OptionError
 from tfx_audio.corpora.splits import SplitPolicy
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import decoder, layout, publish
+from tfx_audio.records import decoder, layout
 from tfx_audio.records.description import Contents, Split
 from tfx_audio.records.joined_splits import common_features
+from tfx_audio.records.parts import join_parts
+from tfx_audio.records.publish import Publisher
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
@@ -45,7 +47,9 @@ def link_or_copy(
     for link, original in links.items():
         os.makedirs(os.path.dirname(files.join(staging, link)), exist_ok=True)
         os.symlink(dataset.path(original), files.join(staging, link))
-    publish.commit(out, dataclasses.replace(dataset.description, splits=splits), None)
+    Publisher(dataset.storage, out).commit(
+        dataclasses.replace(dataset.description, splits=splits), None
+    )
 
 
 def _copy(
@@ -57,6 +61,7 @@ def _copy(
         "already (ingest --splits train=9,eval=1) is used where it lies.",
         readers[0].dataset.root,
     )
+    storage = readers[0].dataset.storage
     features, contents = common_features(readers, None), Contents()
     contents.merge(reader.dataset.split(reader.split) for reader in readers)
     by = options.split_by or next((name for name in ("source", "id") if name in features), None)
@@ -72,11 +77,11 @@ def _copy(
                 )
                 if split not in writers:
                     writers[split] = stack.enter_context(
-                        ShardWriter(staging, split, 0, shard_bytes=options.shard_limit)
+                        ShardWriter(storage, staging, split, 0, shard_bytes=options.shard_limit)
                     )
                 frames, seconds = reader.entry(number)[4:6]
                 writers[split].add([record], frames=frames, seconds=seconds)
         return {
-            split: publish.join_parts(staging, split, [writers[split].finish()], contents)
+            split: join_parts(storage, staging, split, [writers[split].finish()], contents)
             for split in sorted(writers, reverse=True)
         }

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfx_audio.components.plumbing import private_api, reading
+from tfx_audio.records.shard_file import ShardFile
 
 _logger = logging.getLogger("tfx_audio")
 _SAMPLED = 16
@@ -16,7 +17,7 @@ _ASSUMED_GROWTH = 64
 
 
 def budget_for(
-    preprocessing_fn: Any, schema: Any, shards: Sequence[str], memory: int
+    preprocessing_fn: Any, schema: Any, shards: Sequence[ShardFile], memory: int
 ) -> reading.Budget:
     """Runs the function on a short record and a long one, and weighs its largest tensors.
 

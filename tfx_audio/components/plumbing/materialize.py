@@ -26,7 +26,9 @@ from tfx_audio.components.plumbing.private_api import (
     stats_options_util,
 )
 from tfx_audio.records import tfrecord
+from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 
 class _Graph:
@@ -61,7 +63,7 @@ class _TransformShard(beam.DoFn):
         shard, target = task
         self._graph = graph = self._shared.acquire(lambda: _Graph(self._folder))
         encoder = example_coder.RecordBatchToExamplesEncoder(graph.schema)
-        with _created(target) as file:
+        with _created(shard.storage, target) as file:
             for batch in map(graph, reading.read_batches(shard, graph.raw_schema, self._budget)):
                 if file:
                     for record in encoder.encode(batch):
@@ -71,16 +73,20 @@ class _TransformShard(beam.DoFn):
 
 
 @contextlib.contextmanager
-def _created(path: str) -> Iterator[IO[bytes] | None]:
+def _created(storage: Storage, path: str) -> Iterator[IO[bytes] | None]:
     with contextlib.ExitStack() as stack:
-        file = stack.enter_context(files.create(path)) if path else None
+        file = stack.enter_context(storage.create(path)) if path else None
         if path.endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 1, file, 0)))
         yield file
 
 
 def materialize(
-    inputs: Mapping[str, Any], outputs: Mapping[str, Any], budget: reading.Budget, suffix: str
+    storage: Storage,
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    budget: reading.Budget,
+    suffix: str,
 ) -> None:
     """Fills the outputs of the stock executor that come after analysis."""
     folder = outputs[labels.TRANSFORM_METADATA_OUTPUT_PATH_LABEL]
@@ -92,9 +98,9 @@ def materialize(
     tasks = [
         (shard, prefix and f"{files.absolute(prefix)}-{number:05d}{suffix}")
         for pattern, prefix in zip(patterns, prefixes or [""] * len(patterns), strict=True)
-        for number, shard in enumerate(reading.shards_in(pattern))
+        for number, shard in enumerate(reading.shards_in(storage, pattern))
     ]
-    report = _Report(inputs, outputs, _Graph(folder)) if wants_statistics else None
+    report = _Report(storage, inputs, outputs, _Graph(folder)) if wants_statistics else None
     with inputs[labels.MAKE_BEAM_PIPELINE_FN]() as pipeline:
         transform = _TransformShard(folder, budget, report.after if report else None)
         transformed = (
@@ -112,11 +118,11 @@ class _Report:
     """The statistics, schemas and anomalies from before and after the transform."""
 
     def __init__(
-        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any], graph: _Graph
+        self, storage: Storage, inputs: Mapping[str, Any], outputs: Mapping[str, Any], graph: _Graph
     ) -> None:
-        self._outputs = outputs
+        self._storage, self._outputs = storage, outputs
         self._raw_schema, self._schema = graph.raw_schema, graph.schema
-        self._shards = analysis_shards(inputs)
+        self._shards = analysis_shards(storage, inputs)
         self.before = statistics.BulkyFeatureFilter.for_shards(self._shards)
         first = reading.decoder(graph.raw_schema).DecodeBatch(list(reading.sample(self._shards, 1)))
         fixed_size = {feature.name for feature in graph.schema.feature if feature.HasField("shape")}
@@ -124,7 +130,7 @@ class _Report:
 
         update = inputs.get(labels.STATS_OPTIONS_UPDATER_FN) or (lambda _, options: options)
         assets = files.join(files.absolute(graph.output.transform_savedmodel_dir), "assets")
-        vocabularies = {name: files.join(assets, name) for name in files.children(assets)}
+        vocabularies = {name: files.join(assets, name) for name in storage.children(assets)}
         kinds = stats_options_util.StatsType
         before = tfdv.StatsOptions(schema=copy.deepcopy(graph.raw_schema))
         after = tfdv.StatsOptions(schema=copy.deepcopy(graph.schema), vocab_paths=vocabularies)
@@ -151,8 +157,12 @@ class _Report:
             )
 
     def finish(self) -> None:
-        self.before.restore(self._outputs[labels.PRE_TRANSFORM_OUTPUT_STATS_PATH_LABEL])
-        described = self.after.restore(self._outputs[labels.POST_TRANSFORM_OUTPUT_STATS_PATH_LABEL])
+        self.before.restore(
+            self._storage, self._outputs[labels.PRE_TRANSFORM_OUTPUT_STATS_PATH_LABEL]
+        )
+        described = self.after.restore(
+            self._storage, self._outputs[labels.POST_TRANSFORM_OUTPUT_STATS_PATH_LABEL]
+        )
         raw_schema = self._before_options.schema or self._raw_schema
         schema = self._after_options.schema or self._schema
         anomalies = tfdv.validate_statistics(described, _without(schema, self.after.dropped))
@@ -173,13 +183,15 @@ class _Report:
                 anomalies.SerializeToString(),
             ),
         ):
-            with files.create(files.join(files.absolute(self._outputs[label]), name)) as file:
+            with self._storage.create(
+                files.join(files.absolute(self._outputs[label]), name)
+            ) as file:
                 file.write(content)
 
 
-def analysis_shards(inputs: Mapping[str, Any]) -> list[str]:
+def analysis_shards(storage: Storage, inputs: Mapping[str, Any]) -> list[ShardFile]:
     patterns: Sequence[str] = inputs[labels.ANALYZE_DATA_PATHS_LABEL]
-    return [shard for pattern in patterns for shard in reading.shards_in(pattern)]
+    return [shard for pattern in patterns for shard in reading.shards_in(storage, pattern)]
 
 
 def _without(schema: Any, names: frozenset[str]) -> Any:

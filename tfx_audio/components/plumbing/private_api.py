@@ -8,6 +8,7 @@ import copy
 import datetime
 import json
 import tempfile
+import traceback
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -25,9 +26,10 @@ from tfx.components.statistics_gen import executor as statistics_gen_executor
 from tfx.components.transform import executor as transform_executor
 from tfx.components.transform import labels, stats_options_util
 from tfx.components.util import examples_utils
-from tfx.dsl.compiler import compiler, constants
+from tfx.dsl.compiler import compiler, constants, placeholder_utils
 from tfx.dsl.components.base import base_beam_executor, executor_spec
-from tfx.orchestration.portable import runtime_parameter_utils
+from tfx.orchestration.launcher import base_component_launcher
+from tfx.orchestration.portable import data_types, launcher, runtime_parameter_utils
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils
 from tfx.types.component_spec import ExecutionParameter
@@ -206,3 +208,22 @@ def single_steps(pipeline: Any, run_id: str) -> Iterator[tuple[str, Any]]:
 
 def disable_cache(step: Any) -> None:
     step.nodes[0].pipeline_node.execution_options.caching_options.enable_cache = False
+
+
+def launch_beam_args() -> list[str]:
+    """Returns the Beam arguments of the component that is being launched, its own included.
+
+    TFX gives a driver none of them, and as execution properties they would take credentials into
+    ML Metadata. Each of its two launchers is among the callers, and holds them.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        caller = frame.f_locals.get("self")
+        if isinstance(caller, launcher.Launcher):
+            given = getattr(caller._executor_operator, "beam_pipeline_args", ())
+            context = placeholder_utils.ResolutionContext(data_types.ExecutionInfo())
+            resolve = placeholder_utils.resolve_placeholder_expression
+            return [arg if isinstance(arg, str) else str(resolve(arg, context)) for arg in given]
+        if isinstance(caller, base_component_launcher.BaseComponentLauncher):
+            own = getattr(caller._component_executor_spec, "beam_pipeline_args", ())
+            return [arg for arg in (*caller._beam_pipeline_args, *own) if isinstance(arg, str)]
+    return []

@@ -11,8 +11,11 @@ import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
 
 from tfx_audio.components.plumbing.private_api import example_coder
-from tfx_audio.records import layout, tfrecord
+from tfx_audio.records import layout
+from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 # The records, their Arrow form and their tensors exist side by side.
 COPIES = 3
@@ -52,22 +55,22 @@ class Budget:
             yield batch
 
 
-def shards_in(folder: str) -> list[str]:
+def shards_in(storage: Storage, folder: str) -> list[ShardFile]:
     """Lists a split's shards. `folder` may end in the "/*" that TFX adds, and is never a glob."""
     folder = files.absolute(folder.removesuffix("/*"))
     root, _, name = folder.rpartition("/")
     split = name.removeprefix(layout.SPLIT_PREFIX)
-    if layout.is_dataset(root) and split in (dataset := layout.Dataset.open(root)).splits:
-        # A shard cut between two records would read without an error.
-        dataset.check_shards(split)
-        return dataset.shard_paths(split)
-    return [files.join(folder, name) for name in files.children(folder)]
+    if layout.is_dataset(storage, root):
+        dataset = layout.Dataset.open(root, storage)
+        if split in dataset.splits:
+            dataset.check_shards(split)
+            return SplitReader(dataset, split).shards()
+    return [ShardFile(storage, files.join(folder, name)) for name in storage.children(folder)]
 
 
-def sample(shards: Sequence[str], count: int) -> Iterator[bytes]:
+def sample(shards: Sequence[ShardFile], count: int) -> Iterator[bytes]:
     """Yields the first records of some shards."""
-    records = itertools.chain.from_iterable(map(tfrecord.read_records, shards))
-    return map(bytes, itertools.islice(records, count))
+    return map(bytes, itertools.islice(itertools.chain.from_iterable(shards), count))
 
 
 def decoder(schema: Any) -> Any:
@@ -75,15 +78,17 @@ def decoder(schema: Any) -> Any:
     return example_coder.ExamplesToRecordBatchDecoder(*arguments)
 
 
-def read_batches(shard: str, schema: Any, budget: Budget) -> Iterator[pa.RecordBatch]:
+def read_batches(shard: ShardFile, schema: Any, budget: Budget) -> Iterator[pa.RecordBatch]:
     decode = decoder(schema).DecodeBatch
-    return map(decode, budget.batches(tfrecord.read_records(shard)))
+    return map(decode, budget.batches(shard))
 
 
 class ReadShards(beam.PTransform):
     """Yields what `read` gives for each shard. Only the shards' names are shuffled."""
 
-    def __init__(self, shards: Sequence[str], read: Callable[[str], Iterator[Any]]) -> None:
+    def __init__(
+        self, shards: Sequence[ShardFile], read: Callable[[ShardFile], Iterator[Any]]
+    ) -> None:
         super().__init__()
         self.shards, self.read = list(shards), read
         self.feeds_a_pass = False
@@ -91,14 +96,14 @@ class ReadShards(beam.PTransform):
     def expand(self, pipeline: Any) -> Any:
         batches = (
             pipeline
-            | "ListShards" >> beam.Create(self.shards).with_output_types(str)
+            | "ListShards" >> beam.Create(self.shards).with_output_types(ShardFile)
             | READ_STEP >> beam.FlatMap(_call, self.read).with_output_types(pa.RecordBatch)
         )
         batches.lineage = (self,)
         return batches
 
 
-def _call(shard: str, read: Any) -> Any:
+def _call(shard: ShardFile, read: Any) -> Any:
     return read(shard)
 
 

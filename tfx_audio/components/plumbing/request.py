@@ -13,15 +13,19 @@ from tfx_audio.components.plumbing.private_api import example_gen_pb2
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout
-from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
+from tfx_audio.storage.settings import split_secrets
 
 STOCK_EVAL_FRACTION = 1 / 3
 
 
 def pack(options: IngestOptions, eval_fraction: float, own_splits: bool) -> Any:
-    """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order."""
+    """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order.
+
+    ML Metadata records it, so credentials are left out.
+    """
     settings = {
-        "options": options.to_json(),
+        "options": options.to_json() | {"beam_args": split_secrets(options.beam_args)[0]},
         "eval_fraction": eval_fraction,
         "own_splits": own_splits,
     }
@@ -34,6 +38,17 @@ def parsed(properties: Mapping[str, Any], key: str, message: Any) -> Any:
     return json_format.Parse(properties[key], message) if properties.get(key) else message
 
 
+def _unpack(properties: Mapping[str, Any]) -> dict[str, Any]:
+    packed = wrappers_pb2.StringValue(value="{}")
+    parsed(properties, "custom_config", example_gen_pb2.CustomConfig()).custom_config.Unpack(packed)
+    return json.loads(packed.value)
+
+
+def all_beam_args(properties: Mapping[str, Any], given: Sequence[str]) -> list[str]:
+    """Returns the pipeline's Beam arguments, then those among ingest's options."""
+    return [*given, *_unpack(properties).get("options", {}).get("beam_args", ())]
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     selections: list[Selection]
@@ -42,14 +57,8 @@ class Request:
 
     @classmethod
     def of(cls, properties: Mapping[str, Any], beam_args: Sequence[str] = ()) -> "Request":
-        packed = wrappers_pb2.StringValue(value="{}")
-        parsed(properties, "custom_config", example_gen_pb2.CustomConfig()).custom_config.Unpack(
-            packed
-        )
-        settings = json.loads(packed.value)
-        options = settings.get("options", {})
-        options["beam_args"] = [*beam_args, *options.get("beam_args", ())]
-        files.configure(options["beam_args"])
+        settings = _unpack(properties)
+        options = settings.get("options", {}) | {"beam_args": all_beam_args(properties, beam_args)}
 
         inputs = parsed(properties, "input_config", example_gen_pb2.Input()).splits
         config = parsed(properties, "output_config", example_gen_pb2.Output()).split_config
@@ -65,8 +74,11 @@ class Request:
         base = properties.get("input_base")
         if not base:
             raise OptionError("input_base is empty; give the corpus's folder.")
+        storage = Storage.of(options["beam_args"])
         selections = [
-            _selection(base, split.pattern, split_name(split.name) if keeps_names else None)
+            _selection(
+                storage, base, split.pattern, split_name(split.name) if keeps_names else None
+            )
             for split in inputs
         ]
         hold_out = settings.get("eval_fraction", STOCK_EVAL_FRACTION)
@@ -74,15 +86,19 @@ class Request:
 
     def dataset(self) -> layout.Dataset | None:
         """Returns the input, if it is a dataset already."""
-        found = [s.path for s in self.selections if not s.pattern and layout.is_dataset(s.path)]
+        found = [
+            s.path
+            for s in self.selections
+            if not s.pattern and layout.is_dataset(s.storage, s.path)
+        ]
         if found and len(self.selections) > 1:
             raise OptionError(
                 f"{found[0]} is a dataset, with splits of its own. Give it as the only input."
             )
-        return layout.Dataset.open(found[0]) if found else None
+        return layout.Dataset.open(found[0], self.options.storage) if found else None
 
 
-def _selection(base: str, pattern: str, split: str | None) -> Selection:
+def _selection(storage: Storage, base: str, pattern: str, split: str | None) -> Selection:
     if pattern == "*":
-        return dataclasses.replace(Selection.of(base), split=split)
-    return Selection.under(base, pattern, split)
+        return dataclasses.replace(Selection.of(storage, base), split=split)
+    return Selection.under(storage, base, pattern, split)

@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
 
 from tfx_audio.components.plumbing import reading
-from tfx_audio.records import tfrecord, wire
+from tfx_audio.records import wire
 from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, SHAPE
+from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
 
 STATISTICS_FILE = "FeatureStats.pb"
 
@@ -37,7 +39,7 @@ class BulkyFeatureFilter:
     dropped: frozenset[str] = frozenset()
 
     @classmethod
-    def for_shards(cls, shards: list[str]) -> "BulkyFeatureFilter":
+    def for_shards(cls, shards: list[ShardFile]) -> "BulkyFeatureFilter":
         decode = reading.decoder(None).DecodeBatch
         found = (_opaque(decode([record])) for record in reading.sample(shards, 8))
         return cls(frozenset().union(*found))
@@ -67,21 +69,23 @@ class BulkyFeatureFilter:
         # Copied: the columns of a decoded batch share one owner, so any of them holds the audio.
         return pa.RecordBatch.from_pydict({n: pa.concat_arrays([c]) for n, c in columns.items()})
 
-    def read(self, shard: str, *, schema: Any, budget: reading.Budget) -> Iterator[pa.RecordBatch]:
+    def read(
+        self, shard: ShardFile, *, schema: Any, budget: reading.Budget
+    ) -> Iterator[pa.RecordBatch]:
         """Yields a shard's slim batches. Decoding the audio would take five times as long."""
         if schema is not None:
             schema = copy.deepcopy(schema)
             for feature in (f for f in schema.feature if f.name in self.opaque):
                 feature.type = schema_pb2.INT
         decode = reading.decoder(schema).DecodeBatch
-        records: Iterator[wire.Buffer] = tfrecord.read_records(shard)
+        records: Iterator[wire.Buffer] = iter(shard)
         if self.opaque:
             records = (wire.with_lengths(memoryview(record), self.opaque) for record in records)
         return (self(decode(batch)) for batch in budget.batches(records))
 
-    def restore(self, folder: str) -> Any:
-        """Mends the statistics written to `folder`, and returns them."""
-        statistics = read_statistics(folder)
+    def restore(self, storage: Storage, folder: str) -> Any:
+        """Corrects the statistics written to `folder`, and returns them."""
+        statistics = read_statistics(folder, storage)
         for feature in (f for dataset in statistics.datasets for f in dataset.features):
             name = ".".join(feature.path.step)
             if name in self.opaque and feature.HasField("num_stats"):
@@ -97,13 +101,15 @@ class BulkyFeatureFilter:
                 feature.type = statistics_pb2.FeatureNameStatistics.BYTES
             elif name in _IDENTIFIERS and feature.HasField("string_stats"):
                 feature.string_stats.ClearField("rank_histogram")
-        with files.create(files.join(files.absolute(folder), STATISTICS_FILE)) as file:
+        with storage.create(files.join(files.absolute(folder), STATISTICS_FILE)) as file:
             file.write(statistics.SerializeToString())
         return statistics
 
 
-def read_statistics(folder: str) -> Any:
-    with files.open_read(files.join(files.absolute(folder), STATISTICS_FILE)) as file:
+def read_statistics(folder: str, storage: Storage | None = None) -> Any:
+    with (storage or Storage.of()).open(
+        files.join(files.absolute(folder), STATISTICS_FILE)
+    ) as file:
         return statistics_pb2.DatasetFeatureStatisticsList.FromString(file.read())
 
 

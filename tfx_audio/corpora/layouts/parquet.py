@@ -52,7 +52,10 @@ def _references(
     class_names = _class_names(table)
     folders = filter(splits.is_split_name, inventory.folders(file.name))
     split = splits.split_in_name(names.stem(names.base(file.name))) or next(folders, None)
-    first = 0
+    first, version = (
+        0,
+        listed.version if (listed := inventory.storage.stat(file.place.path)) else "",
+    )
     for group in range(table.num_row_groups):
         described = table.metadata.row_group(group)
         size = described.total_byte_size // max(1, described.num_rows)
@@ -62,7 +65,13 @@ def _references(
             row = next(rows) if wanted else {}
             cells = {roles.normal(k): _cell(v, class_names.get(k, [])) for k, v in row.items()}
             place = FileLocation(
-                file.place.path, size, file.place.stamp, PARQUET, number, [group, first, leaf]
+                file.place.path,
+                size,
+                file.place.stamp,
+                PARQUET,
+                number,
+                [group, first, leaf],
+                version,
             )
             name = f"{file.name}#{number}"
             yield manifests.to_reference(cells, assigned, File(name, place), split, name)

@@ -109,7 +109,7 @@ class Locator:
         for form in dict.fromkeys(
             [name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD"))]
         ):
-            if entry := files.stat(self._full(form)):
+            if entry := inventory.storage.stat(self._full(form)):
                 if name.startswith("/") and not files.is_remote(inventory.root):
                     form = os.path.relpath(form, self._root or inventory.root)
                 return File(form, FileLocation(entry.name, entry.size, entry.stamp))
