@@ -3,12 +3,15 @@
 import dataclasses
 import importlib
 import inspect
+import shutil
 
 import click
 import numpy as np
+import pytest
 
 import tfx_audio
-from tests.helpers import ROOT
+from tests.helpers import ROOT, command, contents, save, tone
+from tests.released import RAMP, listed_corpus
 from tfx_audio import data
 from tfx_audio.cli import flags, main
 from tfx_audio.ingestion.options import IngestOptions
@@ -16,6 +19,7 @@ from tfx_audio.records import layout, verify
 
 PACKAGES = ["", ".data", ".features", ".beam", ".preprocessing", ".training", ".components"]
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
+FORMAT_2 = ROOT / "tests/fixtures/format-2"
 
 
 def signature(function):
@@ -46,8 +50,8 @@ def surface():
                     yield f"{full}.{member}" + (
                         "" if isinstance(item, property) else signature(method)
                     )
-    for name, command in main.commands.commands.items():
-        for parameter in command.params:
+    for name, subcommand in main.commands.commands.items():
+        for parameter in subcommand.params:
             spelled = (
                 "/".join(parameter.opts)
                 if isinstance(parameter, click.Option)
@@ -91,5 +95,71 @@ def test_datasets_of_format_1_open_whole():
     }
     np.testing.assert_equal(written, expected)
     assert (written["pcm"].dtype, written["half"].dtype) == (np.int16, np.float32)
-    for path in FORMAT_1.iterdir():
+    for path in (*FORMAT_1.iterdir(), *FORMAT_2.iterdir()):
         assert not list(verify.problems(layout.Dataset.open(path)))
+
+
+@pytest.mark.parametrize("encoding", ["pcm16", "float32", "flac"])
+def test_datasets_of_format_2_open_whole(encoding):
+    records = tfx_audio.Records(FORMAT_2 / encoding)
+    a, b = sorted(records, key=lambda row: row["id"])
+    np.testing.assert_array_equal([a["audio"] * 32768, b["audio"][::-1] * 32768], [RAMP, RAMP])
+    names = ["labels", "gains", "takes", "event_labels", "event_starts", "event_ends"]
+    assert [list(a[name]) for name in names] == [
+        ["dog", "é"],
+        [0.1, 2],
+        [],
+        ["bark"],
+        [0.01],
+        [0.04],
+    ]
+    assert [list(b[name]) for name in names] == [[], [], [7], [], [], []]
+    assert records.classes("labels") == ["dog", "é"]
+
+
+def test_written_rows_of_format_2_equal_those_of_format_1():
+    np.testing.assert_equal(*(list(tfx_audio.Records(f / "written")) for f in (FORMAT_1, FORMAT_2)))
+
+
+@pytest.mark.parametrize("other", ["ingested", "gzip"])
+def test_the_formats_and_encodings_mix_in_a_list(other):
+    both = [FORMAT_1 / other, *(FORMAT_2 / name for name in ("flac", "float32", "pcm16"))]
+    rows = list(tfx_audio.Records(both, columns=["audio", "digest"]))
+    batch = data.first(data.from_records(both, columns=["audio"]))["audio"]
+    np.testing.assert_array_equal(batch, [row["audio"] for row in rows])
+    np.testing.assert_array_equal(np.sort(batch) * 32768, [RAMP] * 8)
+
+
+def test_a_whole_dataset_of_format_1_joins_its_twin_of_format_2(tmp_path, ingest):
+    save(tmp_path / "up/a.wav", RAMP)
+    rows = tfx_audio.Records([FORMAT_1 / "ingested", ingest(tmp_path).path])
+    np.testing.assert_equal(*(row for row in rows if row["id"] == "up/a.wav"))
+
+
+def test_the_same_ingest_still_succeeds_on_a_dataset_of_format_1(tmp_path):
+    corpus, out = (
+        listed_corpus(tmp_path / "in"),
+        shutil.copytree(FORMAT_1 / "listed", tmp_path / "out"),
+    )
+    assert tfx_audio.ingest(corpus, out).splits["train"]["records"] == 2
+    assert contents(out) == contents(FORMAT_1 / "listed")
+    assert "2 records" in command("inspect", out).stdout
+    tfx_audio.ingest(corpus, out, overwrite=True)
+    assert tfx_audio.Records(out).classes("labels") == ["dog", "é"]
+
+
+def test_a_split_can_be_added_to_a_dataset_of_format_1(tmp_path):
+    out = shutil.copytree(FORMAT_1 / "written", tmp_path / "out")
+    tfx_audio.write([{"n": 5}], out, split="eval")
+    assert [row["n"] for s in ("train", "eval") for row in tfx_audio.Records(out, split=s)] == [
+        0,
+        1,
+        5,
+    ]
+    assert not verify.problems(layout.Dataset.open(out))
+
+
+def test_a_released_model_still_predicts(tmp_path):
+    clips = [save(tmp_path / f"{hertz}.wav", tone(4000, hertz)) for hertz in (400, 3100)]
+    said = command("predict", ROOT / "tests/fixtures/model-1", *clips).stdout
+    assert [line.split("\t")[1] for line in said.splitlines()] == ["low", "high"]

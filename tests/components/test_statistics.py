@@ -15,6 +15,7 @@ from tfx_audio.components.plumbing import reading
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter, read_statistics
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import shards_in
 from tfx_audio.storage.files import Storage
 
 
@@ -53,7 +54,7 @@ def test_the_stock_component_reads_our_shards_and_agrees(context, examples, stat
 
 def test_a_slim_batch_does_not_keep_the_audio_alive(tmp_path):
     tfx_audio.write([{"audio": tone(500_000), "label": "a"}] * 4, tmp_path)
-    (shard,) = reading.shards_in(Storage.of(), str(tmp_path / "Split-train"))
+    (shard,) = shards_in(Storage.of(), str(tmp_path / "Split-train"))
     (whole,) = reading.read_batches(shard, None, reading.Budget(1 << 30))
     slim = BulkyFeatureFilter.for_shards([shard])(whole)
     assert slim.column("audio").to_pylist() == [[1_000_000]] * 4

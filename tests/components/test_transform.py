@@ -19,6 +19,7 @@ from tfx_audio.components.plumbing import growth, reading
 from tfx_audio.components.plumbing.statistics import read_statistics
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import shards_in
 from tfx_audio.storage.files import Storage
 
 
@@ -79,7 +80,7 @@ def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, exa
 
 def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
     declared = tfdv.load_schema_text(f"{schema.get()[0].uri}/schema.pbtxt")
-    shards = reading.shards_in(Storage.of(), f"{examples.get()[0].uri}/Split-train")
+    shards = shards_in(Storage.of(), f"{examples.get()[0].uri}/Split-train")
 
     def budget(step):
         return growth.budget_for(
@@ -124,7 +125,7 @@ def test_a_shard_cut_between_records_is_refused(tmp_path):
     (shard,) = (tmp_path / "Split-train").iterdir()
     os.truncate(shard, shard.stat().st_size // 2)
     with pytest.raises(tfx_audio.DatasetError, match=shard.name):
-        reading.shards_in(Storage.of(), f"{tmp_path}/Split-train/*")
+        shards_in(Storage.of(), f"{tmp_path}/Split-train/*")
 
 
 def test_tf1_mode_is_refused_with_the_reason(examples, schema):

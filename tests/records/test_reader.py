@@ -92,7 +92,7 @@ def test_verify_checks_the_index_and_looks_for_strays(dataset):
     flip(dataset / "index/train.npy", -28)
     put(dataset / "Split-train/notes.txt", "")
     said = command("verify", dataset, status=1).stdout
-    assert "train.npy: the index fails its checksum" in said
+    assert "train.npy: it fails its checksum" in said
     assert "notes.txt: not part of the dataset" in said
     with pytest.raises(tfx_audio.DatasetError):
         Records(dataset)[-1]

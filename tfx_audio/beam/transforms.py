@@ -10,7 +10,7 @@ import apache_beam as beam
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.beam_process import write_bundles
-from tfx_audio.ingestion.commit import Output
+from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan, planned
 from tfx_audio.records import decoder, layout
@@ -38,7 +38,11 @@ class IngestAudio(beam.PTransform):
         options = self._options
         storage = Storage.of([*_storage_flags(begin), *options.beam_args])
         selection = Selection.of(storage, self._source)
-        with locked(storage, self._out) as lock, planned([selection], options, None) as plan:
+        finished = dataset_to_keep(storage, self._out, options)
+        with (
+            locked(storage, self._out) as lock,
+            planned([selection], options, None, finished) as plan,
+        ):
             output = Output(Publisher(storage, self._out, lock), plan, options)
             if not output.begin():
                 summary = Summary.of(layout.Dataset.open(self._out, storage))

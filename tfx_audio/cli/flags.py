@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from tfx_audio.corpora.options import LAYOUTS
-from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.options import ENCODINGS, IngestOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -37,7 +37,7 @@ def _number_or_word(text: Any) -> int | str:
 _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "sample_rate": (_number_or_word, "HZ|native", "The stored sample rate."),
     "channels": (_number_or_word, "mono|keep|N", "Mix the channels, keep them, or pick one."),
-    "encoding": (click.Choice(["pcm16", "float32"]), None, "How samples are stored."),
+    "encoding": (click.Choice(ENCODINGS), None, "How samples are stored."),
     "splits": (
         _pairs(str, _number, "train=8,eval=2"),
         "NAME=WEIGHT,...",

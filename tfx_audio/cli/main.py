@@ -142,7 +142,7 @@ def verify(dataset: str) -> None:
 
     with terminal.session(verbose=False):
         opened = Dataset.open(dataset)
-        found = list(problems(opened))
+        found = problems(opened)
     for problem in found:
         click.echo(printable(problem))
     if found:

@@ -13,6 +13,7 @@ from tfx_audio.components.plumbing import bounded, private_api, reading
 from tfx_audio.components.plumbing.private_api import evaluator_executor, executor_spec
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter
 from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import shards_in
 
 # What a record becomes on its way through a model: samples, features and activations.
 _GROWTH = 16
@@ -30,7 +31,7 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
         budget = reading.Budget(self.memory, _GROWTH)
 
         def reader(pattern: str, schema: Any, raw_column: str) -> private_api.ExampleTFXIO:
-            shards = reading.shards_in(self.storage, pattern)
+            shards = shards_in(self.storage, pattern)
             # With a schema, TFMA makes a tensor of every feature that it lists.
             bulky = BulkyFeatureFilter.for_shards(shards).opaque if schema is None else frozenset()
             read = functools.partial(
@@ -47,7 +48,7 @@ def _read(
     shard: ShardFile, *, schema: Any, budget: reading.Budget, bulky: frozenset[str], raw_column: str
 ) -> Iterator[pa.RecordBatch]:
     decode = reading.decoder(schema).DecodeBatch
-    for records in budget.batches(shard):
+    for records in budget.batches(shard.for_tensorflow()):
         batch = decode(records)
         columns = {name: batch.column(name) for name in batch.schema.names if name not in bulky}
         raw = pa.array([[record] for record in records], pa.large_list(pa.large_binary()))

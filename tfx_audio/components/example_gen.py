@@ -4,6 +4,8 @@ import logging
 import os
 from typing import Any
 
+from tfx import v1 as tfx
+
 from tfx_audio.common.errors import OptionError
 from tfx_audio.components.driver import Driver
 from tfx_audio.components.plumbing import private_api, request
@@ -17,6 +19,7 @@ from tfx_audio.components.plumbing.private_api import (
 )
 from tfx_audio.ingestion import ingest
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records.audio_encodings import FLAC
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
@@ -43,7 +46,10 @@ class Executor(private_api.BeamExecutor):
             link_or_copy(dataset, out, asked.options, asked.hold_out)
         else:
             ingest.run(asked.selections, out, asked.options, asked.hold_out)
-        summary = Summary.of(Dataset.open(out, asked.options.storage))
+        made = Dataset.open(out, asked.options.storage)
+        if made.description.options.get("encoding") == FLAC:
+            _logger.warning("The examples hold FLAC, which only tfx_audio's readers decode.")
+        summary = Summary.of(made)
         _logger.log(
             logging.WARNING if summary.rejected or summary.warnings else logging.INFO, summary
         )
@@ -92,7 +98,19 @@ class AudioExampleGen(component.FileBasedExampleGen):
             ),
             range_config=range_config,
         )
+        self._stores_flac = options.get("encoding") == FLAC
         self.with_beam_pipeline_args(split_secrets(options.get("beam_args", ()))[1])
+
+    def add_downstream_node(self, downstream_node: Any) -> None:
+        """Refuses a stock component that would take FLAC for samples. A pipeline calls this."""
+        kinds = tfx.components.Transform, tfx.components.Evaluator, tfx.components.BulkInferrer
+        inputs = downstream_node.inputs.values() if type(downstream_node) in kinds else ()
+        if self._stores_flac and any(channel is self.outputs["examples"] for channel in inputs):
+            raise OptionError(
+                f"{downstream_node.id} is a stock component, and cannot read encoding='flac'. Use "
+                "AudioTransform and AudioEvaluator, or leave out encoding."
+            )
+        super().add_downstream_node(downstream_node)
 
     @staticmethod
     def custom_config(**options: Any) -> Any:

@@ -13,6 +13,7 @@ from tfx_audio.components.plumbing.private_api import (
     executor_spec,
     statistics_gen_executor,
 )
+from tfx_audio.records.split_reader import shards_in
 
 
 class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
@@ -27,7 +28,7 @@ class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
         filters = {}
 
         def reader(split: str) -> private_api.ExampleTFXIO:
-            shards = reading.shards_in(
+            shards = shards_in(
                 self.storage, artifact_utils.get_split_uri(input_dict["examples"], split)
             )
             bulky_filter = filters[split] = statistics.BulkyFeatureFilter.for_shards(shards)

@@ -17,6 +17,7 @@ from tfx_audio.components.plumbing.private_api import (
     labels,
     transform_executor,
 )
+from tfx_audio.records.split_reader import shards_in
 
 
 class Executor(bounded.BoundedExecutor, transform_executor.Executor):
@@ -44,7 +45,7 @@ class Executor(bounded.BoundedExecutor, transform_executor.Executor):
         def reader(pattern: str, schema: Any) -> private_api.ExampleTFXIO:
             def source(projected: Any) -> reading.ReadShards:
                 read = functools.partial(reading.read_batches, schema=projected, budget=budget)
-                return reading.ReadShards(reading.shards_in(self.storage, pattern), read)
+                return reading.ReadShards(shards_in(self.storage, pattern), read)
 
             return private_api.ExampleTFXIO(source, schema)
 

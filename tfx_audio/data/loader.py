@@ -28,7 +28,7 @@ class Loader:
         if not places[0][0].is_cached(places[0][1]):
             for reader, number in places:
                 reader.announce(number)
-        decoded = (decoder.decode(r.read(n), self._wanted, scale=False) for r, n in places)
+        decoded = (r.read_features(n, self._wanted) for r, n in places)
         columns = {}
         if self._clips.has_audio:
             feature = self._clips.stored[AUDIO]

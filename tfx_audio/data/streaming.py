@@ -1,6 +1,7 @@
-"""Reads shards front to back with TensorFlow ops, for when the index cannot be used."""
+"""Batches from shards that are read front to back, for when there is no random access."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,15 @@ import tensorflow as tf
 
 from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.data import collate, feed
+from tfx_audio.data import collate, feed, shard_reading
 from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
 from tfx_audio.data.order import Buckets, Order
 from tfx_audio.features import pcm
-from tfx_audio.records.decoder import AUDIO, BITS, SHAPE
+from tfx_audio.records import layout
+from tfx_audio.records.decoder import AUDIO, BITS, SHAPE, without_flac
 from tfx_audio.records.description import Feature
-from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
-from tfx_audio.storage.files import Storage
 
 _OPEN_SHARDS = 4
 _MOST_SHUFFLED = 100_000
@@ -36,36 +36,45 @@ class Stream:
         only_ops: bool,
     ) -> None:
         self._clips, self._order = clips, order
-        self._paths = [path for reader in readers for path in reader.paths]
-        self._counts = [shard.records or 0 for reader in readers for shard in reader.shards()]
+        self._readers, self._only_ops = readers, only_ops
+        self._shards = [
+            (reader, number) for reader in readers for number in range(len(reader.paths))
+        ]
         self._buffer = int(np.clip(buffer_bytes // max(clips.row_bytes(), KIB), 1, _MOST_SHUFFLED))
         arrays = [name for name, feature in clips.stored.items() if feature.kind == "array"]
         if any(len({r.features[name].encoding for r in readers}) > 1 for name in arrays):
             raise DatasetError(
                 "Some of the datasets store float16 and some do not. Read them apart."
             )
-        schemes = tf.io.gfile.get_registered_schemes()
-        foreign = [
-            p for p in self._paths if files.is_remote(p) and p.partition("://")[0] not in schemes
-        ]
-        if foreign and only_ops:
-            raise OptionError(
-                f"TensorFlow has no file system for {foreign[0]}. Leave out reader='tensorflow'."
-            )
-        self._through_beam = bool(foreign)
+        for reader in readers if only_ops else ():
+            root = reader.dataset.root
+            if reader.has_flac and clips.has_audio:
+                raise OptionError(
+                    f"{root} stores FLAC, which TensorFlow has no op for. Leave out "
+                    "reader='tensorflow', or ingest with encoding='pcm16'."
+                )
+            if (
+                reader.is_remote
+                and root.partition("://")[0] not in tf.io.gfile.get_registered_schemes()
+            ):
+                raise OptionError(
+                    f"TensorFlow has no file system for {root}. Leave out reader='tensorflow'."
+                )
 
     def batches(self, seed: Any, batching: int | Buckets, rate: int | None) -> tf.data.Dataset:
         """`seed` is an epoch's own as a tensor, or an integer to draw a new order for each pass."""
         order, is_fixed = self._order, isinstance(seed, tf.Tensor)
-        shards = tf.data.Dataset.from_tensor_slices((self._paths, np.array(self._counts, np.int64)))
+        shards = tf.data.Dataset.range(len(self._shards))
         if order.shuffle:
-            shards = _shuffled(shards, len(self._paths), seed)
+            shards = _shuffled(shards, len(self._shards), seed)
         records = shards.interleave(
             feed.plain(self._read), cycle_length=_OPEN_SHARDS if order.shuffle else 1
         )
         worker, workers = order.shard
         if workers > 1:
-            records = records.shard(workers, worker).take(order.share(sum(self._counts)))
+            records = records.shard(workers, worker).take(
+                order.share(sum(r.count for r in self._readers))
+            )
 
         def parse(number: tf.Tensor, record: tf.Tensor) -> dict[str, tf.Tensor]:
             if is_fixed:
@@ -91,18 +100,20 @@ class Stream:
             )
         return rows.padded_batch(batching, drop_remainder=drop)
 
-    def _read(self, path: tf.Tensor, count: tf.Tensor) -> tf.data.Dataset:
-        if self._through_beam:
-            records = tf.data.Dataset.from_generator(
-                lambda name: map(bytes, ShardFile(Storage.of(), name.decode())),
-                output_signature=tf.TensorSpec([], tf.string),
-                args=[path],
-            )
-        else:
-            compression = tf.where(tf.strings.regex_full_match(path, r"(?s).*\.gz"), "GZIP", "")
-            records = tf.data.TFRecordDataset(path, compression, buffer_size=256 * KIB)
-        # A shard cut between two records would read without an error.
-        return records.apply(tf.data.experimental.assert_cardinality(count))
+    def _read(self, shard: tf.Tensor) -> tf.data.Dataset:
+        if not self._only_ops:
+            return shard_reading.through_python(self._checked_records, shard)
+        columns = zip(*itertools.starmap(_shard_facts, self._shards), strict=True)
+        path, count, description, pattern = (tf.gather(list(column), shard) for column in columns)
+        is_same = tf.strings.regex_full_match(tf.io.read_file(description), pattern)
+        message = [description, "has changed: the dataset was overwritten while it was being read."]
+        with tf.control_dependencies([tf.Assert(is_same, message)]):
+            return shard_reading.with_ops(tf.identity(path), tf.cast(count, tf.int64))
+
+    def _checked_records(self, shard: int) -> Iterator[bytes | memoryview]:
+        reader, number = self._shards[shard]
+        records = reader.read_shard(number)
+        return map(without_flac, records) if reader.has_flac and self._clips.has_audio else records
 
     def _row(self, record: tf.Tensor, draw: tf.Tensor) -> dict[str, tf.Tensor]:
         clips = self._clips
@@ -125,6 +136,16 @@ class Stream:
         return {
             name: tf.ensure_shape(row[name], s.shape[1:]) for name, s in clips.specs(None).items()
         }
+
+
+def _shard_facts(reader: SplitReader, number: int) -> tuple[str, int, str, str]:
+    """Returns a shard's path and count, then its description's path and a pattern that it fits."""
+    dataset, split = reader.dataset, reader.dataset.split(reader.split)
+    description = files.join(
+        dataset.root, *[layout.STAGING] * bool(dataset.staged), layout.DESCRIPTION
+    )
+    pattern = rf'(?s).*"index_crc32c":\s*{split.index_crc32c}\D.*'
+    return reader.paths[number], split.shards[number].records, description, pattern
 
 
 def _shuffled(dataset: tf.data.Dataset, buffer: int, seed: Any) -> tf.data.Dataset:
@@ -158,9 +179,10 @@ def _decoder(name: str, feature: Feature, spec: dict[str, Any]) -> Callable[[Any
             tf.bitcast(parsed[name + BITS], dtype),
             tf.cast(parsed[name], dtype),
         )
-    if dtype == tf.string:
-        spec[name] = tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True)
-        return lambda parsed: parsed[name]
+    if dtype == tf.string or feature.kind == "list":
+        key, kind = (name + BITS, tf.int64) if dtype == tf.float64 else (name, dtype)
+        spec[key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
+        return lambda parsed: parsed[key] if kind == dtype else tf.bitcast(parsed[key], dtype)
     spec[name] = tf.io.FixedLenFeature([], tf.string)
     if feature.kind == AUDIO:
         spec |= dict.fromkeys((LENGTH, "channels"), tf.io.FixedLenFeature([], tf.int64))

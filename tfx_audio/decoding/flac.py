@@ -19,13 +19,21 @@ def open_recording(file: IO[bytes], size: int) -> Recording | None:
     if not frames or size > _LARGEST_BYTES:
         return None
     content = headers.read_at(file, 0, size)
-    form = int.from_bytes(content[18:22], "big")
-    rate, channels, bits = form >> 12, (form >> 9 & 7) + 1, (form >> 4 & 31) + 1
+    rate, channels, bits = _form(content)
     if bits != 16 or 2 * frames * channels > _LARGEST_BYTES:
         return None
     check_limits(rate, channels)
+    samples = decode_whole(content, frames, channels)
+    return None if samples is None else Recording(rate, channels, "flac", iter([samples]))
+
+
+def decode_whole(content: bytes | memoryview, frames: int, channels: int) -> np.ndarray | None:
+    """Returns int16 [frames, channels], or None if a FLAC stream does not hold that much."""
     lib, ffi = miniaudio.lib, miniaudio.ffi
-    decoder = lib.ma_dr_flac_open_memory(content, len(content), ffi.NULL)
+    source = ffi.from_buffer(content)
+    if content[:4] != b"fLaC" or _form(content)[1] != channels:
+        return None
+    decoder = lib.ma_dr_flac_open_memory(source, len(content), ffi.NULL)
     if not decoder:
         return None
     try:
@@ -35,4 +43,10 @@ def open_recording(file: IO[bytes], size: int) -> Recording | None:
         count = lib.ma_dr_flac_read_pcm_frames_s16(decoder, frames, target)
     finally:
         lib.ma_dr_flac_close(decoder)
-    return Recording(rate, channels, "flac", iter([samples])) if count == frames else None
+    return samples if count == frames else None
+
+
+def _form(content: bytes | memoryview) -> tuple[int, int, int]:
+    """Returns a stream's sample rate, channels and bits."""
+    form = int.from_bytes(content[18:22], "big")
+    return form >> 12, (form >> 9 & 7) + 1, (form >> 4 & 31) + 1

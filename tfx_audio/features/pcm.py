@@ -4,13 +4,25 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfx_audio.records.audio_encodings import FLAC_START
+
+
+def sample_bytes(audio: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Returns the width of each of the `count` samples in raw audio.
+
+    A graph does not take the stated encoding as an input. It would then refuse records of format
+    1, and the features that users' own serving functions give it.
+    """
+    return tf.strings.length(audio) // tf.maximum(tf.cast(count, tf.int32), 1)
+
+
+def is_flac(audio: tf.Tensor) -> tf.Tensor:
+    return tf.equal(tf.strings.substr(audio, 0, len(FLAC_START)), FLAC_START)
+
 
 def decode(audio: tf.Tensor, count: tf.Tensor, is_float: tf.Tensor | bool = False) -> tf.Tensor:
-    """Returns the `count` samples in one bytes value as float32 [count].
-
-    Their width follows from the size. Two bytes mean PCM16, or float16 if `is_float`.
-    """
-    width = tf.strings.length(audio) // tf.maximum(tf.cast(count, tf.int32), 1)
+    """Returns raw samples as float32 [count]. Two bytes mean PCM16, or float16 if `is_float`."""
+    width = sample_bytes(audio, count)
 
     def read(dtype: tf.DType) -> Callable[[], tf.Tensor]:
         return lambda: tf.cast(tf.io.decode_raw(audio, dtype), tf.float32)

@@ -16,8 +16,9 @@ from tfx_audio.corpora.selection import Selection
 from tfx_audio.corpora.tables import cell_values
 from tfx_audio.decoding.headers import CAPTURE_SUFFIXES
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records import events
 from tfx_audio.records.clip_encoder import CLIP_FEATURES
-from tfx_audio.records.decoder import AUDIO, COMPANIONS
+from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import scratch
 from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
@@ -37,6 +38,7 @@ class Catalog:
         options: IngestOptions,
         hold_out: float | None,
         reject: Callable[[Reject], None],
+        format_version: int,
     ) -> None:
         if options.split_by and not options.splits and hold_out is None:
             raise OptionError(
@@ -45,7 +47,7 @@ class Catalog:
             )
         self._options, self._hold_out, self._reject = options, hold_out, reject
         self._pattern = NamePattern(options.name_pattern) if options.name_pattern else None
-        self._columns = cell_values.Columns()
+        self._columns = cell_values.Columns(has_lists=format_version > 1)
         self._db = scratch.database(
             "CREATE TABLE clips (id TEXT UNIQUE, own TEXT, fixed INT, key TEXT, labelled INT,"
             " sequence TEXT, shuffled INT, offset INT, start REAL, clip BLOB)"
@@ -64,7 +66,8 @@ class Catalog:
                     if count % 1000 == 0:
                         progress.report("Listing", count)
         self.found = "; ".join(dict.fromkeys(found))
-        self.types = self._columns.types()
+        self._sources = self._columns.features()
+        self.features = {name: feature for name, (_, feature) in self._sources.items()}
         for name in self._columns.nearly_numeric():
             self.notes.add("mixed-column", "Kept as text, as some values are not numbers", name)
         self._check_split_by()
@@ -82,7 +85,7 @@ class Catalog:
         labelled = {
             own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips WHERE labelled")
         }
-        used = set()
+        used, has_events = set(), events.are_in(self.features)
         for split, own, key, has_label, blob in self._db.execute(
             "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips ORDER BY"
             " sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset, start, id"
@@ -99,7 +102,10 @@ class Catalog:
                 reason = f"it has no {self._options.split_by} to choose a split by. Give it one."
                 self._reject(Reject(source, "no-split-key", reason))
                 continue
-            features = cell_values.convert(features, self.types)
+            features = cell_values.convert(features, self._sources)
+            if has_events and (problem := events.problem(features)):
+                self._reject(Reject(source, "events", problem))
+                continue
             if features.get("text") == "":
                 self.notes.add("no-text", "Kept with empty text, having no transcript", id_)
             used.add(split)
@@ -167,10 +173,10 @@ class Catalog:
 
     def _check_split_by(self) -> None:
         by = self._options.split_by
-        if by and self.count and by not in (*self.types, "id", "source"):
+        if by and self.count and by not in (*self.features, "id", "source"):
             raise CorpusError(
                 f"split_by is {by!r}, but the corpus has no such feature. Choose from "
-                f"{', '.join([*self.types, 'source'])}, or name one with name_pattern."
+                f"{', '.join([*self.features, 'source'])}, or name one with name_pattern."
             )
 
     def _assigner(self) -> Callable[[str | None, bool, str | None], str]:
@@ -189,4 +195,4 @@ def _feature_name(column: str) -> str:
     """Keeps a corpus's column apart from the features that we add."""
     if column in CLIP_FEATURES or column == AUDIO:
         return "corpus_" + column
-    return column + "_" if column.endswith(COMPANIONS) else column
+    return column + "_" if column.endswith((*COMPANIONS, ENCODING)) else column

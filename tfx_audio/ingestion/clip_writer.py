@@ -1,7 +1,7 @@
 """Turns one recording into the records of its clips."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -14,12 +14,16 @@ from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.file_clips import FileClips
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.staging import StoredClips
+from tfx_audio.records import events
+from tfx_audio.records.audio_encodings import FLOAT32, PCM16, RAW_DTYPES
 from tfx_audio.records.clip_encoder import clip_record
+from tfx_audio.records.description import Feature
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.warnings import Warnings
 
 # Segment times are often rounded up, or taken from another copy of the recording.
 _OVERSHOOT_SECONDS = 0.5
+_LATE_SECONDS = 0.01
 
 
 @dataclasses.dataclass
@@ -39,10 +43,16 @@ class ClipWriter:
     def __init__(
         self,
         options: IngestOptions,
+        features: Mapping[str, Feature],
         writer_of: Callable[[str], ShardWriter],
         beat: Callable[[], None],
     ) -> None:
         self._options, self._record_limit = options, options.record_limit
+        self._lists = {
+            name: feature for name, feature in features.items() if feature.kind == "list"
+        }
+        self._has_events = events.are_in(features)
+        self._sample_type = FLOAT32 if options.encoding == FLOAT32 else PCM16
         self._writer_of, self._beat = writer_of, beat
 
     def write(
@@ -51,7 +61,7 @@ class ClipWriter:
         options = self._options
         rate = options.rate or recording.rate
         outcome = Outcome(rate, channel_count(recording, options.channels))
-        limit = self._record_limit // ((2 if options.encoding == "pcm16" else 4) * outcome.channels)
+        limit = self._record_limit // (RAW_DTYPES[self._sample_type].itemsize * outcome.channels)
         if options.segment_seconds:
             limit = min(limit, max(1, round(options.segment_seconds * rate)))
         stretches = ((round(clip.start * rate), _end(clip, rate), clip) for clip in clips)
@@ -68,7 +78,7 @@ class ClipWriter:
     def _blocks(self, recording: Recording) -> Iterator[np.ndarray]:
         options = self._options
         for block in conform(
-            recording, rate=options.rate, channels=options.channels, encoding=options.encoding
+            recording, rate=options.rate, channels=options.channels, encoding=self._sample_type
         ):
             self._beat()
             yield block
@@ -118,15 +128,21 @@ class ClipWriter:
             "source_channels": recording.channels,
             "codec": recording.codec,
         }
-        record, levels = clip_record(piece.samples, outcome.rate, features)
-        frames = len(piece.samples)
-        self._writer_of(clip.split).add(record, frames=frames, seconds=frames / outcome.rate)
+        frames, rate = len(piece.samples), outcome.rate
+        if self._has_events:
+            first = piece.offset - round(clip.start * rate)
+            start, end = first / rate, (first + frames) / rate
+            features |= events.cut(clip.features, start, end, is_last=not piece.more)
+            if not piece.more and max(clip.features[events.ENDS], default=0) > end + _LATE_SECONDS:
+                outcome.notes.add("late-event", "Events past the clip's end were cut off", clip.id)
+        record = clip_record(piece.samples, rate, self._options.encoding, features, self._lists)
+        self._writer_of(clip.split).add(record, frames / rate)
         if (stored := outcome.stored.get(clip.split)) is None:
             stored = StoredClips(sample_rates={outcome.rate}, channels={outcome.channels})
             outcome.stored[clip.split] = stored
         stored.longest = max(stored.longest, frames)
         stored.add_labels([clip.features.get("label")])
-        outcome.clipped += levels.clipped_fraction > 0
+        outcome.clipped += record.row["clipped_fraction"] > 0
 
 
 def _end(clip: Reference, rate: int) -> int | None:

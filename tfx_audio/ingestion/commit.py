@@ -12,13 +12,21 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
-from tfx_audio.records import layout
+from tfx_audio.records import checksums, layout
 from tfx_audio.records.clip_encoder import clip_features
-from tfx_audio.records.description import Contents, Description, Split
+from tfx_audio.records.description import FORMAT_VERSION, Contents, Description, Split
 from tfx_audio.records.parts import join_parts
 from tfx_audio.records.publish import Publisher
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
+
+
+def dataset_to_keep(
+    storage: files.Storage, root: str, options: IngestOptions
+) -> layout.Dataset | None:
+    """Returns the finished dataset in `root`, if this ingest may only confirm it."""
+    is_kept = not options.overwrite and layout.is_dataset(storage, root)
+    return layout.Dataset.open(root, storage) if is_kept else None
 
 
 class Output:
@@ -40,6 +48,8 @@ class Output:
         # A power cut can leave it empty. The bundles are then simply written again.
         with contextlib.suppress(ValueError):
             state = self._storage.read_json(self._state_path, staging.State)
+        if state and state.format_version != FORMAT_VERSION:
+            state = None
         is_resumed = state and state.fingerprint == self._plan.fingerprint
         if not self._options.overwrite:
             if old:
@@ -66,7 +76,9 @@ class Output:
         return self._storage.stat(self._state_path) is not None
 
     def job(self) -> staging.Job:
-        return staging.Job(self._storage, self.staging, self._options.to_json())
+        return staging.Job(
+            self._storage, self.staging, self._options.to_json(), self._plan.features
+        )
 
     def refuse(self) -> None:
         """Records that we turned the corpus down, so that a corrected one may take its place."""
@@ -86,6 +98,7 @@ class Output:
             notes.merge(marker.warnings)
         with self._storage.create(files.join(self.staging, layout.REJECTS)) as file:
             self._copy_rejects(markers, file)
+            rejects_crc = checksums.of_written(file)
         self._check_rejects(sum(marker.accepted for marker in markers), rejected)
         order = list(self._options.splits or ["train"])
         names = {split for marker in markers for split in marker.parts}
@@ -97,6 +110,7 @@ class Output:
             decoders=decoder_versions(),
             found=self._plan.found,
             rejected_by_cause=dict(sorted(rejected.items())),
+            rejects_crc32c=rejects_crc,
             changed=changed,
             warnings=list(notes),
             splits={name: self._join(name, markers) for name in names_in_order},
@@ -120,7 +134,7 @@ class Output:
         for marker in markers:
             stored.add(marker.stored[split])
         form = self._options.encoding, stored.longest, stored.channels
-        contents = Contents(features=clip_features(self._plan.types, *form))
+        contents = Contents(features=clip_features(self._plan.features, *form))
         contents.merge([stored])
         return join_parts(
             self._storage, self.staging, split, [m.parts[split] for m in markers], contents
@@ -153,8 +167,7 @@ class Output:
     def _check_finished(self, dataset: layout.Dataset) -> None:
         if dataset.description.fingerprint != self._plan.fingerprint:
             raise self._other_inputs("a dataset", dataset.description.options)
-        for split in dataset.splits:
-            dataset.check_shards(split)
+        dataset.check_files()
 
     def _other_inputs(self, what: str, options: dict[str, Any]) -> DatasetError:
         differences = [
@@ -171,5 +184,5 @@ class Output:
         )
 
     def _set_step(self, step: str) -> None:
-        state = staging.State(self._plan.fingerprint, self._options.content(), step)
+        state = staging.State(self._plan.fingerprint, self._options.content(), step, FORMAT_VERSION)
         self._storage.write_json(self._state_path, state)

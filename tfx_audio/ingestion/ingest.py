@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion import failures
-from tfx_audio.ingestion.commit import Output
+from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.ingestion.supervisor import Supervisor
@@ -55,7 +55,8 @@ def ingest(
         out: The dataset's folder; local or a URL.
         sample_rate: The stored rate in Hz, or "native" to keep each recording's own.
         channels: "mono" mixes them, "keep" keeps them, and a number picks one, from 0.
-        encoding: "pcm16", or "float32" for twice the disk.
+        encoding: "pcm16"; "flac" for the same samples in about half the disk, but slower to read;
+            or "float32" for twice the disk.
         splits: Names and weights, such as {"train": 8, "eval": 2}. By default the corpus's own
             splits are kept, and a corpus without any goes to "train".
         split_by: A feature, such as "speaker", whose every value stays within one split.
@@ -102,7 +103,7 @@ def run(
         with (
             locked(storage, out) as lock,
             contextlib.closing(Supervisor(out, options, lock)) as supervisor,
-            planned(selections, options, hold_out) as plan,
+            planned(selections, options, hold_out, dataset_to_keep(storage, out, options)) as plan,
         ):
             output = Output(Publisher(storage, out, lock), plan, options)
             if output.begin():

@@ -11,6 +11,7 @@ from tfx_audio.corpora.options import LAYOUTS, ROLES, CorpusOptions
 from tfx_audio.decoding.options import check_audio_form, target_rate
 from tfx_audio.storage import files
 
+ENCODINGS = ("pcm16", "float32", "flac")
 # These decide how a run goes. The others decide what it writes.
 _RUN_OPTIONS = frozenset(
     ["strict", "max_reject_fraction", "decode_timeout", "workers", "memory", "overwrite",
@@ -43,7 +44,7 @@ class IngestOptions(CorpusOptions):
 
     def __post_init__(self) -> None:
         check_audio_form(self.sample_rate, self.channels)
-        checks.one_of("encoding", self.encoding, ("pcm16", "float32"))
+        checks.one_of("encoding", self.encoding, ENCODINGS)
         checks.one_of("compression", self.compression, (None, "gzip"))
         checks.one_of("layout", self.layout, LAYOUTS)
         checks.positive_number("decode_timeout", self.decode_timeout)

@@ -45,7 +45,7 @@ class Plan:
 
     folder: str
     found: str = ""
-    types: dict[str, str] = dataclasses.field(default_factory=dict)
+    features: dict[str, description.Feature] = dataclasses.field(default_factory=dict)
     notes: list[DatasetWarning] = dataclasses.field(default_factory=list)
     rejected: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     bundles: list[str] = dataclasses.field(default_factory=list)
@@ -76,18 +76,23 @@ class Plan:
 
 @contextlib.contextmanager
 def planned(
-    selections: Sequence[Selection], options: IngestOptions, hold_out: float | None
+    selections: Sequence[Selection],
+    options: IngestOptions,
+    hold_out: float | None,
+    finished: layout.Dataset | None = None,
 ) -> Iterator[Plan]:
-    """Yields a plan whose files last until the block ends."""
+    """Yields a plan whose files last until the block ends.
+
+    To be compared with a `finished` dataset, it is planned in that one's format.
+    """
+    version = finished.description.format_version if finished else description.FORMAT_VERSION
     if options.payload_types:
         from tfx_audio.decoding.calls.codecs import chosen_types
 
         chosen_types(options.payload_types)
     with scratch.as_storage_errors(), tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
-        recipe = json.dumps(
-            [description.FORMAT_VERSION, options.content(), hold_out], sort_keys=True
-        )
+        recipe = json.dumps([version, options.content(), hold_out], sort_keys=True)
         whole = hashlib.sha256(recipe.encode())
         with open(plan.rejects_path, "wb") as rejects:
 
@@ -98,7 +103,9 @@ def planned(
                 rejects.write(files.json_line(item._asdict()))
                 whole.update(ascii((item.source, item.cause)).encode())
 
-            with contextlib.closing(Catalog(selections, options, hold_out, reject)) as catalog:
+            with contextlib.closing(
+                Catalog(selections, options, hold_out, reject, version)
+            ) as catalog:
                 _pack(plan, catalog, options, recipe + json.dumps(decoder_versions()), whole)
         if not plan.bundles and not plan.rejected:
             raise CorpusError(
@@ -124,10 +131,11 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
                 digest.update(ascii((*clip[:2], clip.place[1:6], *clip[3:])).encode())
                 count += 1
         whole.update(digest.digest())
-        digest.update(recipe.encode())
+        # An empty list is stored by its column's type, which other bundles' clips decide.
+        digest.update(f"{recipe}{[f.dtype for f in catalog.features.values()]}".encode())
         plan.bundles.append(digest.hexdigest())
         plan.clips.append(count)
-    plan.found, plan.types, plan.notes = catalog.found, catalog.types, list(catalog.notes)
+    plan.found, plan.features, plan.notes = catalog.found, catalog.features, list(catalog.notes)
     plan.source_bytes = catalog.source_bytes
 
 

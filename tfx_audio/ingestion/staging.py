@@ -7,7 +7,7 @@ from typing import Any
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.records import layout
-from tfx_audio.records.description import Contents
+from tfx_audio.records.description import Contents, Feature
 from tfx_audio.records.shard_writer import Part
 from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files
@@ -21,6 +21,7 @@ class Job:
 
     Attributes:
         options: IngestOptions as JSON.
+        features: Those that the corpus gives every clip.
         journal: A folder in which workers on the launcher's machine say what they are doing.
         excluded: Files that crashed or hung a decoder, by `place_key`, with a cause and a reason.
     """
@@ -28,6 +29,7 @@ class Job:
     storage: Storage
     staging: str
     options: dict[str, Any]
+    features: dict[str, Feature]
     journal: str | None = None
     excluded: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class State:
     fingerprint: str
     options: dict[str, Any]
     step: str
+    format_version: int = 1
 
 
 def place_key(place: FileLocation) -> str:

@@ -53,7 +53,7 @@ class _Bundle:
         rejects = stack.enter_context(job.storage.create(staging.rejects_path(job.staging, number)))
         self._tally = Tally(options, rejects)
         self._writers: dict[str, ShardWriter] = {}
-        self._clips = ClipWriter(options, self._writer, slot.beat)
+        self._clips = ClipWriter(options, job.features, self._writer, slot.beat)
 
     def write(self, fingerprint: str) -> staging.Marker:
         with self._job.storage.open(

@@ -72,7 +72,9 @@ class Source:
         """Yields each record's small features, and its duration in seconds."""
         if self.dataset:
             reader = SplitReader(self.dataset, split)
-            yield from zip(reader.heads(), map(float, reader.index["seconds"]), strict=True)
+            yield from zip(
+                reader.small_features(), map(float, reader.index["seconds"]), strict=True
+            )
             return
         for row in map(decoder.decode, self._records(split)):
             length, rate = row.get("num_samples", 0), row.get("sample_rate", 0)

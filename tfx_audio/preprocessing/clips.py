@@ -38,14 +38,18 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
         sample_rate: The rate that later steps assume. A record of another rate is an error.
     """
     audio, lengths, channels, is_float = _stored(inputs)
-    checks = []
+    no_flac = (
+        "The records hold FLAC, which TensorFlow cannot decode. Read them with AudioTransform and "
+        "AudioEvaluator, or ingest with encoding='pcm16'."
+    )
+    checks = [tf.Assert(~tf.reduce_any(pcm.is_flac(audio)), [no_flac])]
     if SAMPLE_RATE in inputs:
         message = (
             f"The preprocessing expects audio at {sample_rate} Hz. Give it the records' own "
             "sample_rate in custom_config, or ingest at that rate."
         )
         rates = column(inputs[SAMPLE_RATE])
-        checks = [tf.debugging.assert_equal(rates, tf.cast(sample_rate, tf.int64), message)]
+        checks.append(tf.debugging.assert_equal(rates, tf.cast(sample_rate, tf.int64), message))
     with tf.control_dependencies(checks):
         values = _decoded(audio, lengths, channels, is_float)
     return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
@@ -54,7 +58,7 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
 def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dict[str, tf.Tensor]:
     """Returns the outputs from which the trainer learns how a served waveform must be stored."""
     audio, lengths, channels, is_float = _stored(inputs)
-    is_narrow = tf.cast(tf.strings.length(audio), tf.int64) == 2 * lengths * channels
+    is_narrow = pcm.sample_bytes(audio, lengths * channels) == 2
     return {
         SAMPLE_RATE: tf.ones_like(lengths) * sample_rate,
         IS_PCM16: tf.cast(is_narrow & ~is_float, tf.int64),

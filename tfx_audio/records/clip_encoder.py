@@ -1,4 +1,4 @@
-"""Encodes values as the features of a record. `rows` does the reverse."""
+"""Encodes values as the features of a record. `decoder` does the reverse."""
 
 import functools
 import struct
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from tfx_audio.decoding.levels import Levels, measure
-from tfx_audio.records import wire
-from tfx_audio.records.decoder import AUDIO, BITS, DTYPE
+from tfx_audio.decoding.levels import measure
+from tfx_audio.records import audio_encodings, wire
+from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, ENCODING, SHAPE, Row
 from tfx_audio.records.description import Feature
+from tfx_audio.records.shard_writer import EncodedRecord
 
 CLIP_FEATURES = {
     "id": "string",
@@ -56,30 +57,52 @@ def float_entries(name: str, value: float, dtype: str) -> bytes:
     return entries + type_entry(name, dtype)
 
 
+def list_entries(name: str, items: list[Any], dtype: str) -> bytes:
+    """Stores a list as one of Example's own, which TFX reads as it stands."""
+    entries = wire.ints_entry(name + SHAPE, [len(items)])
+    if dtype == "string":
+        return entries + wire.bytes_entry(name, map(str.encode, items)) + type_entry(name, "str")
+    if dtype == "int64":
+        return entries + wire.ints_entry(name, items) + type_entry(name, "int")
+    bits = np.array(items, np.float64).view(np.int64).tolist()
+    entries += wire.floats_entry(name, items) + wire.ints_entry(name + BITS, bits)
+    return entries + type_entry(name, "float")
+
+
 def clip_record(
-    samples: np.ndarray, rate: int, features: Mapping[str, Any]
-) -> tuple[list[wire.Buffer], Levels]:
-    """Returns an ingested clip's record, in pieces, and the levels that it stores."""
-    audio = np.ascontiguousarray(samples).reshape(-1).view(np.uint8).data
-    levels = measure(samples, rate)
-    entries = [scalar_entries(name, value) for name, value in features.items()]
+    samples: np.ndarray, rate: int, encoding: str, features: Row, lists: Mapping[str, Feature]
+) -> EncodedRecord:
+    """Encodes an ingested clip. `lists` describes those of its features that are lists."""
+    audio, encoding = audio_encodings.encode(samples, rate, encoding)
+    row: Row = features | {
+        "sample_rate": rate,
+        "num_samples": len(samples),
+        "channels": samples.shape[1],
+    }
+    entries = [wire.text_entry(AUDIO + ENCODING, encoding)]
     entries += [
-        scalar_entries("sample_rate", rate),
-        scalar_entries("num_samples", samples.shape[0]),
-        scalar_entries("channels", samples.shape[1]),
-        *map(wire.float_entry, levels._fields, levels),
-        wire.text_entry("digest", xxhash.xxh3_128_hexdigest(audio)),
+        list_entries(name, value, lists[name].dtype)
+        if name in lists
+        else scalar_entries(name, value)
+        for name, value in row.items()
     ]
-    return wire.example(entries, [(AUDIO, audio)]), levels
+    levels = measure(samples, rate)
+    row.update(zip(levels._fields, levels, strict=True))
+    # Of the samples, so that it does not depend on whether they are compressed.
+    row["digest"] = xxhash.xxh3_128_hexdigest(audio_encodings.raw_bytes(samples))
+    entries += [
+        *map(wire.float_entry, levels._fields, levels),
+        wire.text_entry("digest", row["digest"]),
+    ]
+    return EncodedRecord(wire.example(entries, [(AUDIO, audio)]), len(audio), len(samples), row)
 
 
 def clip_features(
-    columns: Mapping[str, str], encoding: str, longest: int, channels: set[int]
+    columns: Mapping[str, Feature], encoding: str, longest: int, channels: set[int]
 ) -> dict[str, Feature]:
     """Describes the features of ingested clips, for dataset.json."""
-    features = {
-        name: Feature("scalar", "float64" if dtype == "float" else dtype)
-        for name, dtype in {**CLIP_FEATURES, **columns}.items()
+    features = {name: Feature("scalar", dtype) for name, dtype in CLIP_FEATURES.items()} | {
+        **columns
     }
     rank = 1 if channels == {1} else 2
     shape, largest = (None, None if len(channels) > 1 else max(channels)), (longest, max(channels))

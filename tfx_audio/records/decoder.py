@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import wire
+from tfx_audio.records import audio_encodings, format_1, wire
 
 Row = dict[str, Any]
 
@@ -17,6 +17,10 @@ AUDIO = "audio"
 # A feature that Example's three types cannot describe has these companions.
 DTYPE, SHAPE, BITS = "__dtype", "__shape", "__bits"
 COMPANIONS = (DTYPE, SHAPE, BITS)
+# Format 1 left this ending to users, so it marks a companion only with one of these values.
+ENCODING, ENCODINGS = "__encoding", (b"pcm16", b"float32", b"flac", b"float16")
+# An ingested record starts with its encoding.
+_STATES_FLAC = wire.text_entry(AUDIO + ENCODING, audio_encodings.FLAC)
 PCM16_SCALE = np.float32(1 / 32768)
 _ANY_SIZE = frozenset(range(256))
 
@@ -25,8 +29,9 @@ def decode_record(serialized: Any) -> Row:
     """Returns the features of one record as a dict.
 
     Ingested `audio` is float32 in [-1, 1], shaped [time], or [time, channels] if channels were
-    kept. Text is `str`. What was given to `write` has the dtype and shape that it had. Arrays
-    that need no conversion are views of `serialized`, so they are read-only if it is.
+    kept. Text is `str`, a list of text is a list, and a list of numbers is an array. What was
+    given to `write` has the dtype and shape that it had. Arrays that need no conversion are views
+    of `serialized`, so they are read-only if it is.
 
     Args:
         serialized: A serialized tf.train.Example: bytes, any buffer, or an eager string tensor.
@@ -52,7 +57,7 @@ def decode(record: memoryview, wanted: Collection[str] | None = None, *, scale: 
         and "num_samples" in row
         and (wanted is None or AUDIO in wanted)
     ):
-        row[AUDIO] = _samples(audio, row["num_samples"], row.get("channels", 1), scale)
+        row[AUDIO] = _samples(audio, row, companions.get(AUDIO + ENCODING), scale)
     if wanted is not None:
         row = {name: row[name] for name in wanted}
     for name, value in row.items():
@@ -69,7 +74,7 @@ def decode(record: memoryview, wanted: Collection[str] | None = None, *, scale: 
 @functools.lru_cache(maxsize=64)
 def _key_sizes(*wanted: str) -> frozenset[int]:
     """Returns the lengths of the keys that decoding these features can need."""
-    keys = [name + suffix for name in wanted for suffix in ("", *COMPANIONS)]
+    keys = [name + suffix for name in wanted for suffix in ("", ENCODING, *COMPANIONS)]
     return frozenset(len(key.encode()) for key in (*keys, "num_samples", "channels"))
 
 
@@ -88,7 +93,7 @@ def _entry(entry: wire.Buffer) -> tuple[str, Any, bool]:
     known = _blob_layout(bytes(entry[: key_at + 2 + entry[key_at + 1]]), len(entry))
     is_blob = known and entry[: len(known[1])] == known[1]
     name, value = (known[0], entry[len(known[1]) :]) if known and is_blob else _parse(entry)
-    is_companion = name.endswith(COMPANIONS)
+    is_companion = name.endswith(COMPANIONS) or (name.endswith(ENCODING) and value in ENCODINGS)
     return name, bytes(value) if is_companion and type(value) is memoryview else value, is_companion
 
 
@@ -118,15 +123,30 @@ def _text(value: wire.Buffer) -> str | bytes:
         return bytes(value)
 
 
-def _samples(audio: wire.Buffer, num_samples: int, channels: int, scale: bool) -> np.ndarray:
-    # The encoding follows from the size, so a record explains itself without its dataset.
-    count = num_samples * channels
-    if len(audio) not in (2 * count, 4 * count):
-        raise ValueError(f"audio has {len(audio):,} bytes for {count:,} samples")
-    samples = np.frombuffer(audio, "<i2" if len(audio) == 2 * count else "<f4")
+def _samples(audio: wire.Buffer, row: Row, stated: bytes | None, scale: bool) -> np.ndarray:
+    frames, channels = row["num_samples"], row.get("channels", 1)
+    encoding = stated.decode() if stated else format_1.audio_encoding(len(audio), frames * channels)
+    samples = audio_encodings.decode(audio, encoding, frames, channels)
     if scale and samples.itemsize == 2:
-        samples = np.multiply(samples, PCM16_SCALE, dtype=np.float32)
-    return samples if channels == 1 else samples.reshape(num_samples, channels)
+        return np.multiply(samples, PCM16_SCALE, dtype=np.float32)
+    return samples
+
+
+def without_flac(record: memoryview) -> wire.Buffer:
+    """Returns a record whose FLAC audio has become PCM16, since TensorFlow cannot decode it."""
+    if _STATES_FLAC not in record[:64].tobytes():
+        return record
+    samples = audio_encodings.raw_bytes(decode(record, [AUDIO], scale=False)[AUDIO])
+    new: dict[str, Any] = {AUDIO: samples, AUDIO + ENCODING: audio_encodings.PCM16.encode()}
+    return wire.rewritten(
+        record, frozenset(new), lambda name, _: wire.blob_head(name, len(new[name])) + new[name]
+    )
+
+
+def audio_bytes(record: memoryview) -> int:
+    """Returns the size of the stored audio, which ends a record of ours; 0 if it has none."""
+    name, value, _ = _entry(wire.entries(record)[-1])
+    return len(value) if name == AUDIO and isinstance(value, bytes | memoryview) else 0
 
 
 @functools.lru_cache(maxsize=64)
@@ -145,9 +165,14 @@ def _restore(name: str, value: Any, dtype: bytes, companions: Row) -> Any:
         if shape is None:
             return convert(value)
         return [convert(item) for item in (value if type(value) is tuple else [value])]
+    if shape is not None and dtype in (b"int", b"float"):
+        if name + BITS in companions:
+            return np.array(companions[name + BITS], np.int64, ndmin=1).view(np.float64)
+        return np.array(value, np.int64 if dtype == b"int" else np.float64, ndmin=1)
     if shape is not None:
         form = numpy_dtype(dtype)
-        if len(value) != math.prod(shape) * form.itemsize:
+        is_float16 = companions.get(name + ENCODING) == b"float16"
+        if is_float16 or format_1.is_float16(len(value), math.prod(shape), form.itemsize):
             return np.frombuffer(value, np.float16).reshape(shape).astype(form)
         array: np.ndarray = np.ndarray(shape, form, value)
         return array if array.flags.aligned else array.copy()

@@ -1,21 +1,33 @@
 """What dataset.json says."""
 
 import dataclasses
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+import crc32c
+import msgspec
+
 from tfx_audio.records.warnings import DatasetWarning
+from tfx_audio.storage.files import plain
 
 FORMAT = "tfx_audio"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_CHECKSUM = "crc32c"
 _MOST_LABELS = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """None in `shape` marks an axis that varies, and `largest` has each axis at its longest."""
+    """One feature of a split's records.
 
-    kind: Literal["scalar", "array", "audio"]
+    Attributes:
+        kind: A "list" is one of Example's own lists, and an "array" is raw bytes or written text.
+        shape, largest: None marks an axis that varies, and `largest` has each at its longest.
+        encoding: How the values are stored, if that is not as `dtype`.
+    """
+
+    kind: Literal["scalar", "list", "array", "audio"]
     dtype: str
     shape: tuple[int | None, ...] = ()
     largest: tuple[int, ...] = ()
@@ -70,10 +82,18 @@ class Contents:
 
 @dataclasses.dataclass(kw_only=True)
 class Split(Contents):
+    """A split keeps its own version, since `write` can add one to a dataset of format 1."""
+
+    format_version: int = 1
     records: int
     seconds: float
     index_crc32c: int
+    table_crc32c: int | None = None
     shards: Sequence[Shard]
+
+    def __post_init__(self) -> None:
+        if self.records != sum(shard.records for shard in self.shards):
+            raise ValueError("its counts of records disagree")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -88,6 +108,36 @@ class Description:
     decoders: dict[str, str] = dataclasses.field(default_factory=dict)
     found: str = ""
     rejected_by_cause: dict[str, int] = dataclasses.field(default_factory=dict)
+    rejects_crc32c: int | None = None
     changed: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: Sequence[DatasetWarning] = ()
     splits: dict[str, Split]
+
+    def __post_init__(self) -> None:
+        # Overwriting removes the files that these name.
+        shards = (shard.name for split in self.splits.values() for shard in split.shards)
+        if any("/" in name or "\0" in name for name in (*self.splits, *shards)):
+            raise ValueError("it names a file outside the dataset")
+
+
+def to_json(description: Description) -> dict[str, Any]:
+    """Returns the description in the current format, with a checksum of its content."""
+    current = dataclasses.replace(description, format_version=FORMAT_VERSION)
+    content: dict[str, Any] = json.loads(json.dumps(current, default=plain))
+    return content | {_CHECKSUM: _checksum(content)}
+
+
+def from_json(content: dict[str, Any]) -> Description:
+    """Raises ValueError if the content is damaged. Format 1 has no checksum to tell by."""
+    content = dict(content)
+    stated = content.pop(_CHECKSUM, None)
+    if (stated is not None or content["format_version"] != 1) and stated != _checksum(content):
+        raise ValueError("it fails its checksum")
+    try:
+        return msgspec.convert(content, Description)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return crc32c.crc32c(json.dumps(content, separators=(",", ":")).encode())

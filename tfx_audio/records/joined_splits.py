@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.records import decoder, layout
+from tfx_audio.records import layout
 from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
@@ -58,8 +58,8 @@ class JoinedSplit:
                 if feature == "label" and split.labels and described.kind == "scalar":
                     found.update(split.labels)
                     continue
-                for record in SplitReader(dataset, name):
-                    value = decoder.decode(record, [feature])[feature]
+                for row in SplitReader(dataset, name).small_features([feature]):
+                    value = row[feature]
                     found.update(value if isinstance(value, list) else [value])
         if not found - {""}:
             raise OptionError(f"{', '.join(self.roots)} has no text in a feature {feature!r}.")

@@ -1,31 +1,20 @@
 """Where a dataset keeps what, and its description in dataset.json."""
 
 import dataclasses
-import struct
-
-import msgspec
-import numpy as np
 
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.records.description import FORMAT, FORMAT_VERSION, Description, Split
+from tfx_audio.records.checksums import open_checked
+from tfx_audio.records.description import FORMAT, FORMAT_VERSION, Description, Split, from_json
 from tfx_audio.records.tfrecord import damaged
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
 DESCRIPTION = "dataset.json"
 REJECTS = "rejects.jsonl"
-INDEX = "index"
+INDEX, TABLE = "index", "table"
 STAGING = ".staging"
 INGEST_STATE = "state.json"
 SPLIT_PREFIX = "Split-"
-
-# `crc` repeats the record's checksum, so a wrong entry cannot lead to another valid record.
-# `frames` is the clip's length in samples, or the first axis of a written row's largest array.
-INDEX_ENTRY = struct.Struct("<QIIIIf")
-INDEX_DTYPE = np.dtype(
-    [("offset", "<u8"), ("length", "<u4"), ("shard", "<u4"), ("crc", "<u4"), ("frames", "<u4"),
-     ("seconds", "<f4")]
-)  # fmt: skip
 
 
 def split_folder(root: str, split: str) -> str:
@@ -36,6 +25,10 @@ def index_name(split: str) -> str:
     return f"{INDEX}/{split}.npy"
 
 
+def table_name(split: str) -> str:
+    return f"{TABLE}/{split}.parquet"
+
+
 def file_names(description: Description) -> list[str]:
     """Lists the files that a description vouches for, relative to the dataset's folder."""
     names = [REJECTS] if description.made_by == "ingest" else []
@@ -43,7 +36,8 @@ def file_names(description: Description) -> list[str]:
 
 
 def split_files(name: str, split: Split) -> list[str]:
-    return [*shard_names(name, split), index_name(name)]
+    table = [table_name(name)] if split.format_version > 1 else []
+    return [*shard_names(name, split), index_name(name), *table]
 
 
 def shard_names(name: str, split: Split) -> list[str]:
@@ -66,10 +60,11 @@ def read_description(storage: Storage, path: str) -> Description | None:
         if found["format_version"] > FORMAT_VERSION:
             raise DatasetError(
                 f"{path} has format version {found['format_version']}, and this tfx_audio reads up "
-                f"to version {FORMAT_VERSION}. Upgrade tfx_audio."
+                f"to version {FORMAT_VERSION}. Upgrade tfx_audio, or if no newer release wrote it, "
+                "restore the file from a copy."
             )
-        return msgspec.convert(found, Description)
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+        return from_json(found)
+    except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, f"the description is damaged ({error})") from None
 
 
@@ -136,3 +131,20 @@ class Dataset:
                 raise damaged(path, "the shard is missing")
             if found.size != shard.bytes:
                 raise damaged(path, f"the shard has {found.size:,} bytes, not {shard.bytes:,}")
+
+    def check_files(self) -> None:
+        """Raises if a shard is missing or has changed in size, or any other file has changed."""
+        for name in self.splits:
+            self.check_shards(name)
+        for name, crc in self.checksums().items():
+            open_checked(self.storage, self.path(name), crc).close()
+
+    def checksums(self) -> dict[str, int | None]:
+        """Returns the checksums of the files that are not shards; None where format 1 has none."""
+        described = self.description
+        found = {REJECTS: described.rejects_crc32c} if described.made_by == "ingest" else {}
+        for name, split in self.splits.items():
+            found[index_name(name)] = split.index_crc32c if split.format_version > 1 else None
+            if split.format_version > 1:
+                found[table_name(name)] = split.table_crc32c
+        return found

@@ -1,42 +1,48 @@
 """Joins the parts that writers staged into one split."""
 
-import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import IO
 
-import crc32c
 import numpy as np
 
-from tfx_audio.records import layout
-from tfx_audio.records.description import Contents, Split
-from tfx_audio.records.shard_writer import Part, part_index_path
+from tfx_audio.records import checksums, index, layout, table
+from tfx_audio.records.description import FORMAT_VERSION, Contents, Split
+from tfx_audio.records.shard_writer import Part, part_path
 from tfx_audio.storage import files
-from tfx_audio.storage.files import Storage
 
-_CHUNK_BYTES = 32_768 * layout.INDEX_DTYPE.itemsize
+_CHUNK_BYTES = 4096 * index.ENTRY.size
 
 
 def join_parts(
-    storage: Storage, staging: str, split: str, parts: Sequence[Part], contents: Contents
+    storage: files.Storage, staging: str, split: str, parts: Sequence[Part], contents: Contents
 ) -> Split:
-    """Stages a split's index, and returns its entry for dataset.json."""
-    shards = [shard for part in parts for shard in part.shards]
-    records = sum(shard.records for shard in shards)
-    header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(
-        header, {"descr": layout.INDEX_DTYPE.descr, "fortran_order": False, "shape": (records,)}
-    )
-    crc = first_shard = 0
-    with storage.create(files.join(staging, layout.index_name(split))) as index:
-        index.write(header.getvalue())
+    """Stages a split's index and table, and returns its entry for dataset.json."""
+
+    def opened(kind: str) -> Iterator[IO[bytes]]:
         for part in parts:
-            with storage.open(part_index_path(staging, split, part.number)) as file:
-                while chunk := bytearray(file.read(_CHUNK_BYTES)):
-                    entries: np.ndarray = np.frombuffer(chunk, layout.INDEX_DTYPE)
-                    entries["shard"] += first_shard
-                    crc = crc32c.crc32c(chunk, crc)
-                    index.write(chunk)
+            with storage.open(part_path(staging, split, part.number, kind)) as file:
+                yield file
+
+    shards = [shard for part in parts for shard in part.shards]
+    records, first_shard = sum(shard.records for shard in shards), 0
+    with storage.create(files.join(staging, layout.index_name(split))) as out:
+        out.write(index.header(records))
+        for part, file in zip(parts, opened(layout.INDEX), strict=True):
+            while chunk := bytearray(file.read(_CHUNK_BYTES)):
+                entries: np.ndarray = np.frombuffer(chunk, index.DTYPE)
+                entries["shard"] += first_shard
+                out.write(chunk)
             first_shard += len(part.shards)
-    seconds = round(sum(part.seconds for part in parts), 6)
+        index_crc = checksums.of_written(out)
+    with storage.create(files.join(staging, layout.table_name(split))) as out:
+        table.write(out, opened(layout.TABLE), contents.features)
+        table_crc = checksums.of_written(out)
     return Split(
-        **vars(contents), records=records, seconds=seconds, index_crc32c=crc, shards=shards
+        **vars(contents),
+        format_version=FORMAT_VERSION,
+        records=records,
+        seconds=round(sum(part.seconds for part in parts), 6),
+        index_crc32c=index_crc,
+        table_crc32c=table_crc,
+        shards=shards,
     )

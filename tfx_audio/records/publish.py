@@ -15,15 +15,15 @@ from collections.abc import Iterable
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout
-from tfx_audio.records.description import Description
+from tfx_audio.records.description import Description, to_json
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locks import LEASE, Lock
 
 _HARMLESS = (LEASE, layout.STAGING, ".DS_Store", "lost+found")
 _REPLACED = "replaced.json"
-_STAGED = (layout.DESCRIPTION, layout.REJECTS, layout.INDEX, layout.INGEST_STATE, _REPLACED,
-           "scratch", "parts", "references", "rejects", "committed", "plan")  # fmt: skip
+_STAGED = (layout.DESCRIPTION, layout.REJECTS, layout.INDEX, layout.TABLE, layout.INGEST_STATE,
+           _REPLACED, "scratch", "parts", "references", "rejects", "committed", "plan")  # fmt: skip
 
 
 class Publisher:
@@ -76,7 +76,7 @@ class Publisher:
         """Replaces `old` with the dataset described. Files that are not staged are kept from it."""
         self.check_free(layout.file_names(description), old)
         self.lock.check()
-        self.storage.write_json(self._next, description)
+        self.storage.write_json(self._next, to_json(description))
         if old:
             # A power cut must not lose the new files once the old ones are gone.
             for name in self._waiting(description):

@@ -51,7 +51,7 @@ class Records:
         """Returns the values of a text feature, sorted. `from_records` numbers labels so.
 
         They are gathered from every split, so that the splits agree, and leave out empty text.
-        A dataset lists up to 10,000 values of `label`; anything else costs a pass over it.
+        A dataset lists up to 10,000 values of `label`; anything else is read from its table.
         """
         return self._joined.classes(feature)
 

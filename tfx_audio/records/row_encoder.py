@@ -1,14 +1,15 @@
-"""Encodes the rows given to `write`, so that `rows` gives each value back as it was."""
+"""Encodes the rows given to `write`, so that `decoder` gives each value back as it was."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from tfx_audio.records import wire
+from tfx_audio.records import table, wire
 from tfx_audio.records.clip_encoder import float_entries, scalar_entries, type_entry
-from tfx_audio.records.decoder import AUDIO, COMPANIONS, SHAPE
+from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING, ENCODINGS, SHAPE
 from tfx_audio.records.description import Feature
+from tfx_audio.records.shard_writer import EncodedRecord
 
 _INT64 = range(-(2**63), 2**63)
 
@@ -40,8 +41,7 @@ class RowEncoder:
         self._float16 = float16
         self.features: dict[str, Feature] = {}
 
-    def encode(self, row: Any) -> tuple[list[wire.Buffer], int]:
-        """Returns a record in pieces, and the length of its audio or else its largest array."""
+    def encode(self, row: Any) -> EncodedRecord:
         self._check_keys(row)
         entries: list[bytes] = []
         arrays: dict[str, np.ndarray] = {}
@@ -53,7 +53,13 @@ class RowEncoder:
         by_size = sorted(arrays, key=lambda name: (name == AUDIO, arrays[name].nbytes))
         blobs = [(name, arrays[name].reshape(-1).view(np.uint8).data) for name in by_size]
         frames = (*arrays[by_size[-1]].shape, 0)[0] if arrays else 0
-        return wire.example(entries, blobs), frames
+        small = {
+            name: arrays.get(name, row[name])
+            for name, f in self.features.items()
+            if table.is_column(name, f)
+        }
+        audio_bytes = arrays[AUDIO].nbytes if AUDIO in arrays else 0
+        return EncodedRecord(wire.example(entries, blobs), audio_bytes, frames, small)
 
     def _check_keys(self, row: Any) -> None:
         if not isinstance(row, Mapping) or not row:
@@ -115,6 +121,8 @@ class RowEncoder:
         entries += [type_entry(name, array.dtype.name), wire.ints_entry(name + SHAPE, array.shape)]
         arrays[name] = self._stored(array)
         encoding = "float16" if arrays[name].itemsize < array.itemsize else None
+        if encoding:
+            entries.append(wire.text_entry(name + ENCODING, encoding))
         return Feature("array", array.dtype.name, array.shape, array.shape, encoding)
 
     def _stored(self, array: np.ndarray) -> np.ndarray:
@@ -131,6 +139,11 @@ class RowEncoder:
 
 
 def _encode_scalar(name: str, value: Any, entries: list[bytes]) -> str:
+    if (
+        name.endswith(ENCODING)
+        and (value.encode() if isinstance(value, str) else value) in ENCODINGS
+    ):
+        raise UnstorableError(f"{value!r} would be taken for a stated encoding. Rename the key.")
     if isinstance(value, str):
         # Bytes named "audio" with no type beside them would be read as ingested samples.
         entries += [scalar_entries(name, str(value)), type_entry(name, "str") * (name == AUDIO)]

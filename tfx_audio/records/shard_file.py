@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import crc32c
 
-from tfx_audio.records import tfrecord
+from tfx_audio.records import decoder, tfrecord
 from tfx_audio.storage.files import Storage
 
 
@@ -23,6 +23,10 @@ class ShardFile:
     path: str
     records: int | None = None
     digest: int = 0
+
+    def for_tensorflow(self) -> Iterator[bytes | memoryview]:
+        """Yields the records with any FLAC decoded, so that a budget counts what the graph gets."""
+        return map(decoder.without_flac, self)
 
     def __iter__(self) -> Iterator[memoryview]:
         return (record for record, _ in self.with_checksums())

@@ -1,4 +1,4 @@
-"""Writes records into shards bounded in bytes, with their part of the index."""
+"""Writes records into shards bounded in bytes, with their part of the index and the table."""
 
 import contextlib
 import dataclasses
@@ -6,15 +6,31 @@ import gzip
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from typing import IO
+from collections.abc import Mapping, Sequence
+from typing import IO, Any, NamedTuple
 
 from tfx_audio.common.checks import KIB, MIB
-from tfx_audio.records import layout, tfrecord
+from tfx_audio.records import index, layout, table, tfrecord
 from tfx_audio.records.description import Shard
 from tfx_audio.records.wire import Buffer
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
+
+
+class EncodedRecord(NamedTuple):
+    """A record, with what the index and the table say of it.
+
+    Attributes:
+        pieces: Its bytes, to be joined.
+        audio_bytes: How many of the last of those are its audio.
+        frames: Its length in samples, or the first axis of a written row's largest array.
+        row: Its features that are not bulky.
+    """
+
+    pieces: Sequence[Buffer]
+    audio_bytes: int
+    frames: int
+    row: Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +49,12 @@ class _Progress:
     sizes: list[int] = dataclasses.field(default_factory=list)
     counts: list[int] = dataclasses.field(default_factory=list)
     seconds: float = 0.0
+    table_bytes: int = 0
 
 
-def part_index_path(staging: str, split: str, part: int) -> str:
-    return files.join(staging, "parts", f"{split}.{part:05d}.index")
+def part_path(staging: str, split: str, part: int, kind: str) -> str:
+    """`kind` is layout.INDEX or layout.TABLE."""
+    return files.join(staging, "parts", f"{split}.{part:05d}.{kind}")
 
 
 class ShardWriter:
@@ -62,15 +80,15 @@ class ShardWriter:
         if scratch_root:
             os.makedirs(scratch_root, exist_ok=True)
         self._scratch = tempfile.mkdtemp(prefix="tfx_audio-", dir=scratch_root)
-        self._index = open(self._local("index"), "wb")  # noqa: SIM115
+        self._index = open(self._local(layout.INDEX), "wb")  # noqa: SIM115
+        self._table = open(self._local(layout.TABLE), "wb")  # noqa: SIM115
         self._file: IO[bytes] | None = None
         self._now = _Progress()
-        self._kept = (0, 0, 0, 0.0)
+        self._kept = (0, 0, 0, 0.0, 0)
         self._published: list[Shard] = []
 
-    def add(self, pieces: Sequence[Buffer], *, frames: int, seconds: float) -> None:
-        """Appends a record, given as pieces to join."""
-        now = self._now
+    def add(self, record: EncodedRecord, seconds: float) -> None:
+        now, pieces = self._now, record.pieces
         length = sum(map(len, pieces))
         if self._file is None or now.sizes[-1] + length + tfrecord.FRAMING > self._shard_bytes:
             self._open(len(now.sizes), "wb")
@@ -78,10 +96,11 @@ class ShardWriter:
             now.counts.append(0)
         assert self._file is not None
         crc = tfrecord.write_record(self._file, pieces)
-        shard = len(now.sizes) - 1
+        shard, audio = len(now.sizes) - 1, record.audio_bytes and length - record.audio_bytes
         self._index.write(
-            layout.INDEX_ENTRY.pack(now.sizes[-1], length, shard, crc, frames, seconds)
+            index.ENTRY.pack(now.sizes[-1], length, shard, crc, record.frames, seconds, audio)
         )
+        now.table_bytes += self._table.write(table.line(record.row))
         now.sizes[-1] += length + tfrecord.FRAMING
         now.counts[-1] += 1
         now.seconds += seconds
@@ -90,13 +109,19 @@ class ShardWriter:
         """Makes the records so far final."""
         now = self._now
         if now.sizes:
-            self._kept = (len(now.sizes), now.sizes[-1], now.counts[-1], now.seconds)
+            self._kept = (
+                len(now.sizes),
+                now.sizes[-1],
+                now.counts[-1],
+                now.seconds,
+                now.table_bytes,
+            )
             self._publish(len(now.sizes) - 1)
 
     def undo(self) -> None:
         """Drops the records added since `keep`."""
         now = self._now
-        shards, size, count, now.seconds = self._kept
+        shards, size, count, now.seconds, now.table_bytes = self._kept
         self._close_shard()
         for number in range(shards, len(now.sizes)):
             os.remove(self._local(number))
@@ -105,17 +130,18 @@ class ShardWriter:
             now.sizes[-1], now.counts[-1] = size, count
             os.truncate(self._local(shards - 1), size)
             self._open(shards - 1, "ab")
-        self._index.seek(sum(now.counts) * layout.INDEX_ENTRY.size)
+        self._index.seek(sum(now.counts) * index.ENTRY.size)
         self._index.truncate()
+        self._table.seek(now.table_bytes)
+        self._table.truncate()
 
     def finish(self) -> Part:
         """Moves everything to the staging folder, and describes the part."""
         self._close_shard()
-        self._index.close()
         self._publish(len(self._now.sizes))
-        self._storage.move(
-            self._local("index"), part_index_path(self._staging, self._split, self._part)
-        )
+        for kind, file in ((layout.INDEX, self._index), (layout.TABLE, self._table)):
+            file.close()
+            self._storage.move(file.name, part_path(self._staging, self._split, self._part, kind))
         return Part(self._part, self._now.seconds, self._published)
 
     def __enter__(self) -> "ShardWriter":
@@ -123,7 +149,7 @@ class ShardWriter:
 
     def __exit__(self, *exception: object) -> None:
         # Whatever is still open is being thrown away, so it may fail to flush.
-        for close in (self._index.close, self._close_shard):
+        for close in (self._index.close, self._table.close, self._close_shard):
             with contextlib.suppress(OSError):
                 close()
         shutil.rmtree(self._scratch, ignore_errors=True)

@@ -3,18 +3,17 @@
 import contextlib
 import io
 import itertools
-import mmap
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import crc32c
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import decoder, layout, tfrecord
+from tfx_audio.records import decoder, index, layout, table, tfrecord
+from tfx_audio.records.audio_encodings import FLAC, RAW_DTYPES
+from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.description import Feature
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.storage import files
@@ -44,6 +43,14 @@ class SplitReader:
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
         self._token = object()
+        self._version = dataset.split(split).format_version
+        self._entry = index.ENTRIES[self._version]
+        audio = self.features.get(AUDIO)
+        self.has_flac = audio is not None and audio.encoding == FLAC
+        # Set if the index alone says where the samples are, and what they are.
+        self._raw_audio: np.dtype[Any] | None = None
+        if self._version > 1 and audio and audio.kind == "audio" and len(audio.shape) == 1:
+            self._raw_audio = RAW_DTYPES.get(audio.encoding or "")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SplitReader, (self.dataset, self.split)
@@ -57,11 +64,11 @@ class SplitReader:
     @property
     def index(self) -> np.ndarray:
         """The index, memory-mapped."""
-        return np.frombuffer(self._entries or self._map_index(), layout.INDEX_DTYPE)
+        return np.frombuffer(self._entries or self._load_index(), index.DTYPES[self._version])
 
     def entry(self, number: int) -> tuple[Any, ...]:
-        entries = self._entries or self._map_index()
-        return layout.INDEX_ENTRY.unpack_from(entries, number * layout.INDEX_ENTRY.size)
+        entries = self._entries or self._load_index()
+        return self._entry.unpack_from(entries, number * self._entry.size)
 
     def is_cached(self, number: int) -> bool:
         """Says whether a record starts in the page cache. Where no one can tell, it does."""
@@ -84,7 +91,7 @@ class SplitReader:
 
     def read(self, number: int) -> memoryview:
         """Returns a record's checked bytes, in a new buffer."""
-        offset, length, shard, crc, _, _ = self.entry(number)
+        offset, length, shard, crc = self.entry(number)[:4]
         offset += tfrecord.HEADER.size
         file = self._file(shard)
         # The last feature is the largest array. An aligned end lets it be used where it lies.
@@ -124,10 +131,21 @@ class SplitReader:
     def _checksums(self, shard: int) -> np.ndarray:
         return self.index["crc"][self._firsts[shard] : self._firsts[shard + 1]]
 
-    def heads(self) -> Iterator[decoder.Row]:
-        """Yields each record's scalars."""
-        wanted = [name for name, feature in self.features.items() if feature.kind == "scalar"]
-        return (decoder.decode(record, wanted) for record in self)
+    def small_features(self, names: Sequence[str] | None = None) -> Iterator[decoder.Row]:
+        """Yields the table's rows, or some of its columns. Format 1 has none, so is read whole."""
+        names = table.columns(self.features) if names is None else names
+        if self._version > 1:
+            return table.read(self.dataset, self.split, names)
+        return (decoder.decode(record, names) for record in self)
+
+    def read_features(self, number: int, names: tuple[str, ...]) -> decoder.Row:
+        """Returns some of a record's features, with PCM16 audio left as int16."""
+        record = self.read(number)
+        if self._raw_audio is None or AUDIO not in names:
+            return decoder.decode(record, names, scale=False)
+        row = decoder.decode(record, [n for n in names if n != AUDIO]) if names[1:] else {}
+        row[AUDIO] = np.frombuffer(record, self._raw_audio, offset=self.entry(number)[6])
+        return row
 
     def _file(self, shard: int) -> io.FileIO | None:
         """Returns the open shard; None if it is remote."""
@@ -138,8 +156,6 @@ class SplitReader:
                 f"{self.dataset.root} has gzip shards, which give no random access. Iterate over "
                 "the records, or write the dataset without compression."
             )
-        if shard >= len(self.paths):
-            raise tfrecord.damaged(self._index_path, f"it names shard {shard}, which is not there")
         if self.is_remote:
             return None
         for key in list(_open_shards)[: max(0, len(_open_shards) + 1 - MAX_OPEN_SHARDS)]:
@@ -158,29 +174,19 @@ class SplitReader:
         record[: len(data)] = data
         return len(data)
 
-    @property
-    def _index_path(self) -> str:
-        return self.dataset.path(layout.index_name(self.split))
-
-    def _map_index(self) -> memoryview:
-        path = self._index_path
-        size = self.count * layout.INDEX_ENTRY.size
-        try:
-            with contextlib.ExitStack() as stack:
-                local = stored = stack.enter_context(self.dataset.storage.open(path))
-                if self.is_remote:
-                    local = stack.enter_context(tempfile.TemporaryFile())
-                    shutil.copyfileobj(stored, local)
-                    local.seek(0)
-                np.lib.format.read_magic(local)
-                np.lib.format.read_array_header_1_0(local)
-                start = local.tell()
-                mapped = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
-        except FileNotFoundError:
-            raise tfrecord.damaged(path, "the index is missing") from None
-        except ValueError:
-            raise tfrecord.damaged(path, "the index has a damaged header") from None
-        if len(mapped) != start + size:
-            raise tfrecord.damaged(path, f"the index does not list {self.count:,} records")
-        self._entries = memoryview(mapped)[start:]
+    def _load_index(self) -> memoryview:
+        self._entries = index.load(self.dataset, self.split)
         return self._entries
+
+
+def shards_in(storage: files.Storage, folder: str) -> list[ShardFile]:
+    """Lists the shards of an artifact's split. `folder` may end in "/*", but is never a glob."""
+    folder = files.absolute(folder.removesuffix("/*"))
+    root, _, name = folder.rpartition("/")
+    split = name.removeprefix(layout.SPLIT_PREFIX)
+    # With a damaged description, it must not pass for a stock artifact.
+    if layout.is_dataset(storage, root) or storage.stat(files.join(root, layout.index_name(split))):
+        dataset = layout.Dataset.open(root, storage)
+        dataset.check_shards(split)
+        return SplitReader(dataset, split).shards()
+    return [ShardFile(storage, files.join(folder, name)) for name in storage.children(folder)]

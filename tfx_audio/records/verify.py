@@ -1,62 +1,70 @@
 """Checks a whole dataset."""
 
-import os
+import contextlib
 from collections.abc import Iterator
 
-import crc32c
 import numpy as np
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import layout, tfrecord
+from tfx_audio.records import checksums, decoder, layout, tfrecord
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.storage.files import Storage
 
 
-def problems(dataset: layout.Dataset) -> Iterator[str]:
-    """Reads every byte, and yields a sentence for each file that is damaged, missing or stray."""
+def problems(dataset: layout.Dataset) -> list[str]:
+    """Reads every byte, and returns a sentence for each file that is damaged, missing or stray."""
+    found: list[str] = []
+
+    @contextlib.contextmanager
+    def noted() -> Iterator[None]:
+        try:
+            yield
+        except DatasetError as error:
+            found.append(str(error))
+
+    for name, crc in dataset.checksums().items():
+        with noted():
+            checksums.open_checked(dataset.storage, dataset.path(name), crc).close()
     total = sum(shard.bytes for split in dataset.splits.values() for shard in split.shards)
     done = 0
     for name, split in dataset.splits.items():
-        reader = SplitReader(dataset, name)
-        try:
+        reader, index, first = SplitReader(dataset, name), None, 0
+        with noted():
             index = reader.index
-            if crc32c.crc32c(index.view("u1").data) != split.index_crc32c:
-                raise tfrecord.damaged(
-                    dataset.path(layout.index_name(name)), "the index fails its checksum"
-                )
-        except DatasetError as error:
-            yield str(error)
-            index = None
-        first = 0
-        for number, (path, shard) in enumerate(zip(reader.paths, split.shards, strict=True)):
+        for number, shard in enumerate(split.shards):
             progress.report("Verifying", done, total)
-            try:
+            with noted():
                 entries = None if index is None else index[first : first + shard.records]
-                _check_shard(dataset.storage, path, number, shard.records, entries)
-            except DatasetError as error:
-                yield str(error)
+                _check_shard(reader, number, entries)
             first, done = first + shard.records, done + shard.bytes
-        if dataset.staged:
-            continue
         folder = layout.split_folder(dataset.root, name)
-        for stray in sorted(
-            set(dataset.storage.children(folder)) - set(map(os.path.basename, reader.paths))
-        ):
-            yield f"{folder}/{stray}: not part of the dataset, but TFX would read it. Remove it."
+        # While files wait in staging, those that they replace are still here.
+        held = set(() if dataset.staged else dataset.storage.children(folder))
+        for stray in sorted(held - {shard.name for shard in split.shards}):
+            found.append(
+                f"{folder}/{stray}: not part of the dataset, but TFX would read it. Move it."
+            )
+    return list(dict.fromkeys(found))
 
 
-def _check_shard(
-    storage: Storage, path: str, number: int, records: int, entries: np.ndarray | None
-) -> None:
+def _check_shard(reader: SplitReader, number: int, entries: np.ndarray | None) -> None:
+    dataset, path = reader.dataset, reader.paths[number]
+    split = dataset.split(reader.split)
+    records = split.shards[number].records
+    # Format 1's description has no checksum, and its labels decide how all are numbered.
+    labels = split.labels if split.format_version == 1 and "label" in split.features else None
     count = offset = 0
-    for record, crc in tfrecord.read_checked(storage, path):
+    for record, crc in tfrecord.read_checked(dataset.storage, path):
         if (
             entries is not None
             and count < records
             and entries[count].item()[:4] != (offset, len(record), number, crc)
         ):
             raise tfrecord.damaged(path, f"record {count} is not the one that the index lists")
+        if labels and (label := decoder.decode(record, ["label"])["label"]) not in labels:
+            raise tfrecord.damaged(
+                dataset.path(layout.DESCRIPTION), f"it lacks the label {label!r}"
+            )
         count, offset = count + 1, offset + len(record) + tfrecord.FRAMING
     if count != records:
         raise tfrecord.damaged(path, f"it has {count:,} records, not {records:,}")

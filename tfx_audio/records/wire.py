@@ -7,7 +7,7 @@ written from the caller's buffer, and read as a view of the record.
 import functools
 import re
 import struct
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 Buffer = bytes | memoryview
@@ -47,12 +47,19 @@ def ints_entry(name: str, items: Sequence[int]) -> bytes:
     return _entry(name, INTS, _wrap(_FIELD_1, b"".join(map(_varint, items))) if items else b"")
 
 
-def float_entry(name: str, item: float) -> bytes:
+def _float32(item: float) -> bytes:
     try:
-        packed = struct.pack("<f", item)
+        return struct.pack("<f", item)
     except OverflowError:
-        packed = struct.pack("<f", item * float("inf"))
-    return blob_head(name, 4, FLOATS) + packed
+        return struct.pack("<f", item * float("inf"))
+
+
+def float_entry(name: str, item: float) -> bytes:
+    return blob_head(name, 4, FLOATS) + _float32(item)
+
+
+def floats_entry(name: str, items: Sequence[float]) -> bytes:
+    return _entry(name, FLOATS, _wrap(_FIELD_1, b"".join(map(_float32, items))) if items else b"")
 
 
 def text_entry(name: str, text: str) -> bytes:
@@ -149,18 +156,24 @@ def parse_values(kind: int, content: Buffer) -> list[Any]:
     return items
 
 
-def with_lengths(record: memoryview, names: frozenset[str]) -> Buffer:
-    """Returns an Example in which the named bytes features hold their values' lengths instead."""
+def rewritten(
+    record: memoryview, names: frozenset[str], change: Callable[[str, list[Buffer]], bytes]
+) -> bytes:
+    """Returns an Example in which the named bytes features are `change(name, values)` instead."""
     kept: list[Buffer] = []
     keys, reach = _keys(names)
     for entry in entries(record):
         if keys.search(entry[:reach]):
             name, kind, content = parse_entry(entry)
             if name in names and kind == BYTES:
-                kept.append(ints_entry(name, list(map(len, parse_values(kind, content)))))
-                continue
+                entry = change(name, parse_values(kind, content))
         kept.append(entry)
-    return example(kept)[0]
+    return bytes(example(kept)[0])
+
+
+def with_lengths(record: memoryview, names: frozenset[str]) -> bytes:
+    """Returns an Example in which the named bytes features hold their values' lengths instead."""
+    return rewritten(record, names, lambda name, values: ints_entry(name, list(map(len, values))))
 
 
 @functools.lru_cache(maxsize=16)

@@ -111,10 +111,10 @@ def _write_rows(
     contents = Contents(features=encoder.features)
     for number, row in enumerate(rows):
         try:
-            record, frames = encoder.encode(row)
+            record = encoder.encode(row)
         except UnstorableError as error:
             raise CorpusError(f"Row {number:,}, {error}") from None
-        size = sum(map(len, record))
+        size = sum(map(len, record.pieces))
         if size > record_limit + _HEAD_BYTES:
             raise CorpusError(
                 f"Row {number:,} takes {checks.format_size(size)}, and the limit is "
@@ -125,9 +125,7 @@ def _write_rows(
         if has_rate and len(contents.sample_rates) < 100:
             contents.sample_rates.add(int(row["sample_rate"]))
         contents.add_labels([row.get("label")])
-        writer.add(
-            record, frames=frames, seconds=frames / float(row["sample_rate"]) if has_rate else 0.0
-        )
+        writer.add(record, record.frames / float(row["sample_rate"]) if has_rate else 0.0)
         lock.check()
         writer.keep()
     if not encoder.features:

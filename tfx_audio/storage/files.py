@@ -117,7 +117,7 @@ class Storage:
         os.makedirs(folder, exist_ok=True)
         local = join(folder, f".{uuid.uuid4().hex}.tmp")
         try:
-            with open(local, "wb") as file:
+            with open(local, "w+b") as file:
                 yield file
             self.move(local, path)
         finally:

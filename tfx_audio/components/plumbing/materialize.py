@@ -27,6 +27,7 @@ from tfx_audio.components.plumbing.private_api import (
 )
 from tfx_audio.records import tfrecord
 from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import shards_in
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
@@ -98,7 +99,7 @@ def materialize(
     tasks = [
         (shard, prefix and f"{files.absolute(prefix)}-{number:05d}{suffix}")
         for pattern, prefix in zip(patterns, prefixes or [""] * len(patterns), strict=True)
-        for number, shard in enumerate(reading.shards_in(storage, pattern))
+        for number, shard in enumerate(shards_in(storage, pattern))
     ]
     report = _Report(storage, inputs, outputs, _Graph(folder)) if wants_statistics else None
     with inputs[labels.MAKE_BEAM_PIPELINE_FN]() as pipeline:
@@ -191,7 +192,7 @@ class _Report:
 
 def analysis_shards(storage: Storage, inputs: Mapping[str, Any]) -> list[ShardFile]:
     patterns: Sequence[str] = inputs[labels.ANALYZE_DATA_PATHS_LABEL]
-    return [shard for pattern in patterns for shard in reading.shards_in(storage, pattern)]
+    return [shard for pattern in patterns for shard in shards_in(storage, pattern)]
 
 
 def _without(schema: Any, names: frozenset[str]) -> Any:

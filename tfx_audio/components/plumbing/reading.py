@@ -11,11 +11,7 @@ import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
 
 from tfx_audio.components.plumbing.private_api import example_coder
-from tfx_audio.records import layout
 from tfx_audio.records.shard_file import ShardFile
-from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.storage import files
-from tfx_audio.storage.files import Storage
 
 # The records, their Arrow form and their tensors exist side by side.
 COPIES = 3
@@ -55,22 +51,10 @@ class Budget:
             yield batch
 
 
-def shards_in(storage: Storage, folder: str) -> list[ShardFile]:
-    """Lists a split's shards. `folder` may end in the "/*" that TFX adds, and is never a glob."""
-    folder = files.absolute(folder.removesuffix("/*"))
-    root, _, name = folder.rpartition("/")
-    split = name.removeprefix(layout.SPLIT_PREFIX)
-    if layout.is_dataset(storage, root):
-        dataset = layout.Dataset.open(root, storage)
-        if split in dataset.splits:
-            dataset.check_shards(split)
-            return SplitReader(dataset, split).shards()
-    return [ShardFile(storage, files.join(folder, name)) for name in storage.children(folder)]
-
-
 def sample(shards: Sequence[ShardFile], count: int) -> Iterator[bytes]:
     """Yields the first records of some shards."""
-    return map(bytes, itertools.islice(itertools.chain.from_iterable(shards), count))
+    records = (record for shard in shards for record in shard.for_tensorflow())
+    return map(bytes, itertools.islice(records, count))
 
 
 def decoder(schema: Any) -> Any:
@@ -80,7 +64,7 @@ def decoder(schema: Any) -> Any:
 
 def read_batches(shard: ShardFile, schema: Any, budget: Budget) -> Iterator[pa.RecordBatch]:
     decode = decoder(schema).DecodeBatch
-    return map(decode, budget.batches(shard))
+    return map(decode, budget.batches(shard.for_tensorflow()))
 
 
 class ReadShards(beam.PTransform):

@@ -12,7 +12,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2, statistics_pb2
 
 from tfx_audio.components.plumbing import reading
 from tfx_audio.records import wire
-from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, SHAPE
+from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, ENCODING, SHAPE
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
@@ -58,9 +58,11 @@ class BulkyFeatureFilter:
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         for name, column in list(columns.items()):
-            # The companions of a scalar come and go with its value, so no schema should hold them.
-            is_loose = name.endswith(BITS) or (
-                name.endswith(DTYPE) and name.removesuffix(DTYPE) + SHAPE not in columns
+            # These come and go with a value or a format version, so no schema should hold them.
+            is_loose = (
+                name.endswith(BITS)
+                or (name.endswith(ENCODING) and name.removesuffix(ENCODING) in batch.schema.names)
+                or (name.endswith(DTYPE) and name.removesuffix(DTYPE) + SHAPE not in columns)
             )
             if is_loose or name in self.dropped:
                 del columns[name]

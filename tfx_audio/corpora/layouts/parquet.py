@@ -90,12 +90,17 @@ def _class_names(table: pq.ParquetFile) -> dict[str, list[str]]:
     """Hugging Face stores a label as a number, and the names in the file's metadata."""
     try:
         features = json.loads(table.schema_arrow.metadata[b"huggingface"])["info"]["features"]
-        return {name: list(f["names"]) for name, f in features.items() if "names" in f}
-    except (KeyError, TypeError, ValueError):
+        # A list of labels has its names one level down.
+        inner = {name: f.get("feature", f) for name, f in features.items() if isinstance(f, dict)}
+        return {name: list(f["names"]) for name, f in inner.items() if "names" in f}
+    except (AttributeError, KeyError, TypeError, ValueError):
         return {}
 
 
 def _cell(value: Any, class_names: list[str]) -> Any:
     if class_names and isinstance(value, int):
         return class_names[value] if 0 <= value < len(class_names) else ""
+    if isinstance(value, list):
+        named = [_cell(item, class_names) for item in value] if class_names else value
+        return json.loads(cell_values.as_text(named))
     return value if value is None or isinstance(value, int | float) else cell_values.as_text(value)

@@ -6,9 +6,12 @@ import re
 from typing import Any
 
 from tfx_audio.common.errors import CorpusError
+from tfx_audio.records import events
+from tfx_audio.records.description import Feature
 
 # Always text, so that a label such as 007 or 1.0 stays as it was written.
 TEXT_FEATURES = ("label", "text", "speaker")
+LABELS = "labels"
 MAX_FEATURES = 1000
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
@@ -17,7 +20,13 @@ _DECIMAL = re.compile(
 )
 # Thousands are set apart unmistakably only when another mark starts the fraction.
 _GROUPED = re.compile(r"-?\d{1,3}(?P<group>[,.'\s])\d{3}(?:(?P=group)\d{3})*(?!(?P=group))[.,]\d+")
-_ORDER = ("int64", "float", "string")
+_ORDER = ("int64", "float64", "string")
+_LIST_TYPES = {
+    LABELS: "string",
+    events.LABELS: "string",
+    events.STARTS: "float64",
+    events.ENDS: "float64",
+}
 
 Cell = tuple[str, int | float | None]
 
@@ -56,34 +65,62 @@ def as_number(value: Any) -> int | float | None:
     return number if isinstance(number, int | float) else None
 
 
-class Columns:
-    """Sees every clip's features, then fills in and converts each clip's."""
+def _is_list(name: str, value: Any) -> bool:
+    """A transcript and a speaker are always one text. A nested list is kept as JSON."""
+    is_flat = type(value) is list and not any(isinstance(item, list | dict) for item in value)
+    return is_flat and name not in ("text", "speaker")
 
-    def __init__(self) -> None:
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value == "" or value == ("", None)
+
+
+class Columns:
+    """Sees every clip's features, then fills in and converts each clip's.
+
+    Args:
+        has_lists: False keeps a list as JSON text, as format 1 did.
+    """
+
+    def __init__(self, *, has_lists: bool) -> None:
+        self._has_lists = has_lists
         self._types: dict[str, str] = {}
         self._filled: dict[str, int] = {}
         self._numeric: dict[str, int] = {}
+        self._lengths: dict[str, tuple[int, int]] = {}
+        self._nested: set[str] = set()
         self._clips = 0
 
     def see(self, features: dict[str, Any]) -> None:
         self._clips += 1
         for name, value in features.items():
-            known = self._types.setdefault(name, "string" if name in TEXT_FEATURES else "int64")
-            if value is None or value == "" or value == ("", None):
+            self._types.setdefault(name, "string" if name in TEXT_FEATURES else "int64")
+            if _is_blank(value):
                 continue
             self._filled[name] = self._filled.get(name, 0) + 1
+            if self._has_lists and _is_list(name, value):
+                least, most = self._lengths.get(name, (len(value), 1))
+                self._lengths[name] = min(least, len(value)), max(most, len(value))
+                for item in value:
+                    self._widen(name, math.nan if item is None else as_number(item))
+                continue
+            if isinstance(value, list | dict):
+                self._nested.add(name)
             number = None if name in TEXT_FEATURES else as_number(value)
             self._numeric[name] = self._numeric.get(name, 0) + (number is not None)
-            if known != "string":
-                found = (
-                    "string" if number is None else "int64" if isinstance(number, int) else "float"
-                )
-                self._types[name] = max(known, found, key=_ORDER.index)
+            self._widen(name, number)
         if len(self._types) > MAX_FEATURES:
             raise CorpusError(
                 f"The corpus has more than {MAX_FEATURES:,} different columns, such as "
                 f"{next(reversed(self._types))!r}. Keep only those that you need."
             )
+
+    def _widen(self, name: str, number: int | float | None) -> None:
+        if type(number) is not int and self._types[name] != "string":
+            found = (
+                "string" if number is None else "int64" if isinstance(number, int) else "float64"
+            )
+            self._types[name] = max(self._types[name], found, key=_ORDER.index)
 
     def nearly_numeric(self) -> list[str]:
         """Names the columns that are stored as text although most of their values are numbers."""
@@ -92,24 +129,42 @@ class Columns:
             name for name in texts if 2 * self._numeric.get(name, 0) > self._filled.get(name, 0)
         ]
 
-    def types(self) -> dict[str, str]:
-        """Returns each feature's type. Whole numbers with gaps become floats, to hold NaN."""
-        types = {}
-        for name, kind in sorted(self._types.items()):
-            filled = self._filled.get(name, 0)
-            has_gaps = kind == "int64" and filled < self._clips
-            types[name] = "string" if not filled else "float" if has_gaps else kind
-        return types
+    def features(self) -> dict[str, tuple[str, Feature]]:
+        """Returns each feature to store, with the column that it comes from."""
+        found = {name: (name, self._describe(name)) for name in sorted(self._types)}
+        if "label" in found and found["label"][1].kind == "list":
+            if LABELS in found:
+                found[f"corpus_{LABELS}"] = found[LABELS]
+            found[LABELS] = found.pop("label")
+            if self._lengths["label"] == (1, 1):
+                found["label"] = "label", Feature("scalar", "string")
+        return found
+
+    def _describe(self, name: str) -> Feature:
+        kind, filled = self._types[name], self._filled.get(name, 0)
+        if name in self._lengths and name not in self._nested:
+            return Feature("list", _LIST_TYPES.get(name, kind), (None,), (self._lengths[name][1],))
+        # Whole numbers with gaps become floats, to hold NaN.
+        has_gaps = kind == "int64" and filled < self._clips
+        return Feature("scalar", "string" if not filled else "float64" if has_gaps else kind)
 
 
-def convert(features: dict[str, Any], types: dict[str, str]) -> dict[str, Any]:
+def convert(cells: dict[str, Any], features: dict[str, tuple[str, Feature]]) -> dict[str, Any]:
     converted: dict[str, Any] = {}
-    for name, kind in types.items():
-        value = features.get(name)
-        if kind == "string":
-            converted[name] = as_text(value)
-        elif (number := as_number(value)) is None:
-            converted[name] = math.nan
+    for name, (column, feature) in features.items():
+        value = cells.get(column)
+        if feature.kind == "list":
+            items = value if type(value) is list else [] if _is_blank(value) else [value]
+            converted[name] = [_typed(item, feature.dtype) for item in items]
+        elif name == "label" and LABELS in features and features[LABELS][0] == name:
+            converted[name] = "".join(converted[LABELS])
         else:
-            converted[name] = float(number) if kind == "float" else int(number)
+            converted[name] = _typed(value, feature.dtype)
     return converted
+
+
+def _typed(value: Any, dtype: str) -> str | int | float:
+    if dtype == "string":
+        return as_text(value)
+    number = as_number(value)
+    return math.nan if number is None else float(number) if dtype == "float64" else int(number)

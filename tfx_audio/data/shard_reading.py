@@ -1,0 +1,48 @@
+"""A shard's records as a tf.data.Dataset, for the streaming reader and the Trainer."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_audio.common.checks import KIB
+from tfx_audio.data.feed import plain
+
+_BUFFER_BYTES = 256 * KIB
+
+
+def through_python(
+    read: Callable[[int], Iterable[bytes | memoryview]], shard: tf.Tensor
+) -> tf.data.Dataset:
+    """Returns the records of `read(shard)`. They come in runs, as a call to Python is slow."""
+
+    def runs(number: np.int64) -> Iterator[np.ndarray]:
+        run, size = [], 0
+        for record in read(int(number)):
+            run.append(bytes(record))
+            if (size := size + len(record)) >= _BUFFER_BYTES:
+                yield np.array(run, object)
+                run, size = [], 0
+        yield np.array(run, object)
+
+    signature = tf.TensorSpec([None], tf.string)
+    return tf.data.Dataset.from_generator(runs, output_signature=signature, args=[shard]).unbatch()
+
+
+def with_ops(path: tf.Tensor, count: tf.Tensor | None = None) -> tf.data.Dataset:
+    """Reads a shard with TensorFlow ops alone. Given its `count`, any damage names the file."""
+    compression = tf.where(tf.strings.regex_full_match(path, r"(?s).*\.gz"), "GZIP", "")
+    records = tf.data.TFRecordDataset(path, compression, buffer_size=_BUFFER_BYTES)
+    if count is None:
+        return records
+
+    def is_record(number: tf.Tensor, record: tf.Tensor) -> tf.Tensor:
+        message = [path, "is damaged or cut short. `tfx-audio verify` says more."]
+        is_filled = tf.strings.length(record) > 0
+        with tf.control_dependencies([tf.Assert(is_filled == (number < count), message)]):
+            return tf.identity(is_filled)
+
+    # TensorFlow's own error names no file, and a cut between two records gives none. Either way,
+    # the empty record that marks the end comes too early.
+    marked = records.ignore_errors(log_warning=True).concatenate(tf.data.Dataset.from_tensors(""))
+    return marked.enumerate().filter(plain(is_record)).map(plain(lambda _, record: record))
