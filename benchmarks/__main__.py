@@ -14,8 +14,11 @@ NAMES = (
     "tfx-speed",
     "ingest-scale",
     "pipeline-memory",
+    "analysis-memory",
     "calls-memory",
     "spoken-digits",
+    "flac",
+    "against-release",
 )
 
 

@@ -34,11 +34,21 @@ def archive(work: Path, gigabytes: float) -> Path:
     return corpus.made(work / f"{gigabytes}-gb.tar", make)
 
 
+def segments(work: Path, count: int) -> Path:
+    def make(path: Path) -> None:
+        step = 3600 / count
+        rows = (f"{recording(work, 1)},{n * step},{(n + 0.5) * step}\n" for n in range(count))
+        path.write_text("audio,start,end\n" + "".join(rows))
+
+    return corpus.made(work / f"{count}-segments.csv", make)
+
+
 def main(work: Path, repeats: int) -> None:
     out = work / "out"
     pairs = {
         "One recording, resampled": {"1 hour": recording(work, 1), "10 hours": recording(work, 10)},
         "A tar": {"0.4 GB": archive(work, 0.4), "4 GB": archive(work, 4)},
+        "Segments of one recording": {f"{n:,}": segments(work, n) for n in (10_000, 100_000)},
         "Clips of 50 ms": {
             f"{n:,} clips": corpus.clips(work, n, 0.05, "wav") for n in (50_000, 500_000)
         },

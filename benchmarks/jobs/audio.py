@@ -146,3 +146,39 @@ def hugging_face_numpy_epoch(out: str) -> Result:
     return _epoch(
         lambda: (np.multiply(b["audio"], scale, dtype=np.float32) for b in table.iter(BATCH))
     )
+
+
+def _random_clips(read: Callable[[int], np.ndarray], count: int) -> Result:
+    order = np.random.default_rng(0).integers(count, size=4000).tolist()
+    return timed(lambda: _totals(map(read, order)), lambda: read(0))
+
+
+def _first_split(path: str) -> str:
+    return min(index.stem for index in Path(path, "index").iterdir())
+
+
+def read_flac_records(path: str) -> Result:
+    import tfx_audio
+
+    records = tfx_audio.Records(path, split=_first_split(path))
+    return _random_clips(lambda n: records[n]["audio"], len(records))
+
+
+def decode_flac(path: str, library: str) -> Result:
+    import io
+
+    import miniaudio
+    import soundfile
+
+    def decode(n: int) -> np.ndarray:
+        if library == "soundfile":
+            return soundfile.read(io.BytesIO(streams[n]), dtype="int16")[0]
+        return np.frombuffer(miniaudio.flac_read_s16(streams[n]).samples, np.int16)
+
+    split = _first_split(path)
+    shards = [shard.read_bytes() for shard in sorted(Path(path, f"Split-{split}").iterdir())]
+    streams = [
+        shards[shard][offset + 12 + audio : offset + 12 + length]
+        for offset, length, shard, *_, audio in np.load(f"{path}/index/{split}.npy").tolist()
+    ]
+    return _random_clips(decode, len(streams))

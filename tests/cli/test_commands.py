@@ -1,9 +1,13 @@
+import csv
 import json
+import os
+import resource
 import subprocess
 import sys
 
 import pytest
 
+import tfx_audio
 from tests.helpers import command, put, save
 
 
@@ -55,3 +59,51 @@ def test_help_imports_nothing_heavy():
         "import sys, tfx_audio.cli.main; print({'numpy', 'rich', 'soundfile'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]) == b"set()\n"
+
+
+@pytest.fixture(scope="module")
+def long_names(tmp_path_factory):
+    """A corpus and a dataset whose listings outgrow a scratch database's cache."""
+    root = tmp_path_factory.mktemp("long")
+    save(root / "in/a.wav")
+    ids = [f"{n}{'x' * 100_000}" for n in range(150)]
+    put(root / "in/metadata.csv", "audio,id\n" + "".join(f"a.wav,{id_}\n" for id_ in ids))
+    tfx_audio.write(({"id": id_} for id_ in ids), root / "rows")
+    return root
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["ingest", "in", "out"],
+        ["inspect", "rows"],
+        ["export", "rows", "exported", "--format", "array-record"],
+    ],
+)
+def test_a_full_disk_is_a_sentence(long_names, arguments):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    said = command(*arguments, status=1, cwd=long_names, preexec_fn=limit).stderr
+    assert "free some space" in said.lower()
+    assert sorted(os.listdir(long_names)) == ["in", "rows"]
+
+
+def test_folders_nested_too_deeply_are_a_sentence(tmp_path):
+    deepest = tmp_path / "in"
+    try:
+        for _ in range(1100):
+            deepest.mkdir()
+            deepest /= "d"
+        said = command("ingest", tmp_path / "in", tmp_path / "out", status=1).stderr
+    finally:
+        subprocess.run(["rm", "-r", tmp_path / "in"], check=True)
+    assert "Move those out of the corpus" in said or "move it out of the corpus" in said
+
+
+def test_a_nul_and_a_list_reach_the_csv(tmp_path):
+    tfx_audio.write([{"label": "a\0b", "labels": ["é", "=1"]}], tmp_path / "rows")
+    command("inspect", tmp_path / "rows", "--csv", tmp_path / "a.csv")
+    with open(tmp_path / "a.csv", encoding="utf-8-sig") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["label"], json.loads(row["labels"])) == (r"a\x00b", ["é", "=1"])

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 from tfx import v1 as tfx
 from tfx.components import FileBasedExampleGen
@@ -9,8 +10,9 @@ from tfx.dsl.compiler import compiler
 from tfx.orchestration.portable import runtime_parameter_utils
 
 import tfx_audio
-from tests.helpers import Ingested, save, tone
-from tfx_audio.components import AudioExampleGen
+from tests.helpers import ROOT, Ingested, save, tone
+from tfx_audio import data
+from tfx_audio.components import AudioExampleGen, AudioTransform
 from tfx_audio.records import description, layout, verify
 
 
@@ -141,3 +143,41 @@ def test_a_dataset_with_no_evaluation_split_gets_the_one_that_its_corpus_would(
     (artifact,) = context.run(AudioExampleGen(ingest(sounds).path))["examples"].get()
     assert read(artifact.uri).column("split") == read(examples.get()[0].uri).column("split")
     assert not list(verify.problems(layout.Dataset.open(artifact.uri)))
+
+
+def test_a_dataset_is_split_by_the_same_rules_as_its_corpus(context, tmp_path, ingest):
+    for split in ("train-clean-100", "train-clean-360", "dev-clean", "dev-other", "test"):
+        save(tmp_path / split / "yes/a.wav", tone(seed=len(split)))
+    from_corpus, from_dataset = (
+        read(context.run(AudioExampleGen(source))["examples"].get()[0].uri)
+        for source in (tmp_path, ingest(tmp_path, encoding="flac").path)
+    )
+    np.testing.assert_equal(from_dataset.rows, from_corpus.rows)
+    assert from_dataset.summary.splits["train"]["records"] == 2
+    assert not verify.problems(layout.Dataset.open(from_dataset.path))
+
+
+def test_a_dataset_of_format_1_is_linked_or_copied(context):
+    source = ROOT / "tests/fixtures/format-1/ingested"
+    for fraction in (0, 0.5):
+        (artifact,) = context.run(AudioExampleGen(source, eval_fraction=fraction))["examples"].get()
+        assert set(read(artifact.uri).rows) == {"up/a.wav", "down/é.flac"}
+        assert not verify.problems(layout.Dataset.open(artifact.uri))
+        split = json.loads(artifact.split_names)[0]
+        np.testing.assert_array_equal(
+            data.first(data.from_records(artifact.uri, split=split))["audio"],
+            [row["audio"] for row in tfx_audio.Records(artifact.uri, split=split)],
+        )
+
+
+def test_a_stock_reader_of_flac_is_refused_when_the_pipeline_is_made(sounds):
+    schema = tfx.dsl.Channel(type=tfx.types.standard_artifacts.Schema)
+
+    def pipeline(transform):
+        example_gen = AudioExampleGen(sounds, encoding="flac")
+        step = transform(example_gen.outputs["examples"], schema, preprocessing_fn="a.b")
+        return tfx.dsl.Pipeline("p", "root", components=[example_gen, step])
+
+    assert len(pipeline(AudioTransform).components) == 2
+    with pytest.raises(tfx_audio.OptionError, match="Transform is a stock component"):
+        pipeline(tfx.components.Transform)

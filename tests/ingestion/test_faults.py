@@ -4,12 +4,26 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
 
 import tfx_audio
-from tests.helpers import COMMAND, MANY_BUNDLES, Ingested, command, contents, put, save, tone
+from tests.conftest import InThisProcess, in_this_process
+from tests.corpora.test_archives import pack
+from tests.helpers import (
+    COMMAND,
+    MANY_BUNDLES,
+    Ingested,
+    command,
+    contents,
+    encoded,
+    put,
+    save,
+    tone,
+)
+from tfx_audio.ingestion import commit
 from tfx_audio.records.layout import Dataset
 
 FLAGS = ["--shard-bytes", "100KiB", "--splits", "train=2,eval=1"]
@@ -98,6 +112,11 @@ def test_a_decoder_that_crashes_or_hangs_gets_its_file_named(bundled, tmp_path, 
     )
     found = Ingested(tfx_audio.Summary.of(Dataset.open(tmp_path / "out")))
     assert (len(found.rows), found.causes) == (23, {"a/empty.wav": "empty", "b/7.wav": cause})
+    if cause == "hang":
+        assert (
+            "lower decode_timeout"
+            in command("ingest", bundled, found.path, *FLAGS, status=1).stderr
+        )
 
 
 def test_strict_stops_and_a_mended_corpus_may_follow(tmp_path):
@@ -129,3 +148,82 @@ def test_an_output_is_never_overwritten_unasked(tmp_path):
     with pytest.raises(tfx_audio.DatasetError, match="from other inputs"):
         tfx_audio.ingest(source, out)
     assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        ("OSError(5, 'Input/output error')", "Storage failed"),
+        ("sqlite3.OperationalError('database or disk is full')", "No room for temporary files"),
+        ("KeyError('ours')", "unexpected KeyError('ours') while reading"),
+    ],
+)
+def test_a_fault_that_is_not_the_files_stops_the_run(bundled, clean, tmp_path, harm, message):
+    site = f"""if True:
+        import itertools, sqlite3, numpy
+        calls, original = itertools.count(), numpy.einsum
+        def faulty(*arguments, **options):
+            if next(calls) == 12:
+                raise {harm}
+            return original(*arguments, **options)
+        numpy.einsum = faulty
+    """
+    env = {"PYTHONPATH": str(put(tmp_path / "site/sitecustomize.py", site).parent)}
+    arguments = ["ingest", bundled, tmp_path / "out", *FLAGS]
+    assert message in command(*arguments, status=1, env=env).stderr
+    command(*arguments)
+    assert contents(tmp_path / "out") == clean
+
+
+@pytest.mark.parametrize("beam_args", [[], ["--direct_running_mode=multi_processing"]])
+def test_nothing_is_imported_from_the_working_folder(bundled, tmp_path, monkeypatch, beam_args):
+    for name in ("signal", "json", "numpy"):
+        put(tmp_path / f"{name}.py", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    monkeypatch.chdir(tmp_path)
+    assert tfx_audio.ingest(bundled, "out", workers=2, beam_args=beam_args).rejected == 1
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.zip"])
+def test_an_archive_repacked_after_listing_is_an_error(tmp_path, monkeypatch, name):
+    members = {"no/a.wav": encoded(tone(seed=1)), "ok/b.wav": encoded(tone(seed=2))}
+    archive, run = tmp_path / name, InThisProcess.run
+
+    def repack_and_run(*arguments):
+        before = archive.stat()
+        pack(archive, dict(reversed(members.items())))
+        os.utime(archive, ns=(before.st_atime_ns, before.st_mtime_ns))
+        run(*arguments)
+
+    pack(archive, members)
+    monkeypatch.setattr(InThisProcess, "run", repack_and_run)
+    with in_this_process(), pytest.raises(Exception, match="has changed since it was listed"):
+        tfx_audio.ingest(archive, tmp_path / "out")
+    assert not (tmp_path / "out/dataset.json").exists()
+
+
+def test_a_rerun_says_when_the_rejects_would_now_be_different(tmp_path, monkeypatch):
+    save(tmp_path / "in/a.wav"), save(tmp_path / "in/b.wav")
+    put(tmp_path / "in/c.amr", b"#!AMR\n" + (b"\x3c" + bytes(31)) * 50)
+
+    def ingest(**options):
+        with in_this_process():
+            return tfx_audio.ingest(tmp_path / "in", tmp_path / "out", **options)
+
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "av", None)
+        patch.setattr(commit, "decoder_versions", lambda: {"av": "absent"})
+        assert ingest().rejected_by_cause == ingest().rejected_by_cause == {"needs-extra": 1}
+        for options in ({"strict": True}, {"max_reject_fraction": 0.1}):
+            with pytest.raises(tfx_audio.DatasetError, match=f"{next(iter(options))}.*--overwrite"):
+                ingest(**options)
+    with pytest.raises(tfx_audio.DatasetError, match=r"av was absent, and is now \d.*--overwrite"):
+        ingest()
+    assert ingest(overwrite=True).rejected == ingest(strict=True).rejected == 0
+
+
+def test_an_empty_state_file_is_started_over(bundled, clean, tmp_path):
+    put(tmp_path / ".staging/state.json", b"")
+    with in_this_process():
+        tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
+    assert contents(tmp_path) == clean

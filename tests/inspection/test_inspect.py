@@ -12,6 +12,7 @@ import pytest
 import tfx_audio
 from tests.helpers import command, put, save, tone
 from tfx_audio.inspection import report, survey
+from tfx_audio.inspection.source import Source
 
 LABEL = "<img src=x onerror=alert(1)>"
 TEXT = '=HYPERLINK("x")</p><script>document.title="run"</script>'
@@ -42,7 +43,7 @@ def dataset(corpus, ingest):
 
 
 def surveyed(path):
-    with survey.Survey(survey.Source(path)) as opened:
+    with survey.Survey(Source(path)) as opened:
         return opened.to_json()
 
 
@@ -134,7 +135,7 @@ def test_the_page_works_in_a_browser_and_asks_for_nothing(dataset, tmp_path):
     )
     if not browser:
         pytest.skip("Chromium is not installed")
-    with survey.Survey(survey.Source(dataset)) as opened:
+    with survey.Survey(Source(dataset)) as opened:
         report.write_page(tmp_path / "page.html", opened, opened.to_json())
     flags = [
         "--headless",

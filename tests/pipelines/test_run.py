@@ -1,6 +1,8 @@
 """`tfx-audio run` from start to finish, then what it pushed."""
 
+import dataclasses
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -52,6 +54,8 @@ def test_it_evaluates_pushes_and_reports_without_noise(done, result):
         result["splits"]["eval"]["records"],
     )
     assert evaluation["accuracy"] > 0.9
+    card = json.loads(Path(result["model"], "assets.extra/tfx_audio.json").read_text())
+    assert card["labels"] == tfx_audio.Records(result["path"]).classes() == ["high", "low"]
     assert {name: list(found) for name, found in evaluation["slices"].items()} == {
         "label": ["high", "low"],
         "speaker": ["s0", "s1", "s2"],
@@ -114,14 +118,32 @@ def test_predict_gives_a_line_for_each_recording(result, out, tmp_path):
 
 
 def test_a_rerun_reuses_every_step_and_pushes_again_only_if_need_be(result, sounds, out, capsys):
-    def rerun():
-        assert cli.run(str(sounds), str(out), OPTIONS, epochs=20, as_json=True)
+    def rerun(**changes):
+        options = dataclasses.replace(OPTIONS, **changes)
+        assert cli.run(str(sounds), str(out), options, epochs=20, as_json=True)
         return {s["name"] for s in json.loads(capsys.readouterr().out)["steps"] if not s["cached"]}
 
-    assert rerun() == {"Resolver"}
+    assert rerun(workers=2, memory="99MiB") == {"Resolver"}
     shutil.rmtree(out / "model")
     assert rerun() == {"Resolver", "Pusher"}
     assert len(list((out / "model").iterdir())) == 1
+
+
+def test_a_kill_in_the_pusher_shows_no_partial_model(result, sounds, out, monkeypatch):
+    def copy_until_killed(source, target, *arguments, copy=tf.io.gfile.copy, **options):
+        if target.endswith("saved_model.pb"):
+            raise KeyboardInterrupt
+        copy(source, target, *arguments, **options)
+
+    shutil.rmtree(out / "model")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(tf.io.gfile, "copy", copy_until_killed)
+        cli.run(str(sounds), str(out), OPTIONS, epochs=20)
+    assert not os.listdir(out / "model")
+    put(out / "model/9999999999/variables/variables.index", "as the stock Pusher leaves it")
+    assert cli.run(str(sounds), str(out), OPTIONS, epochs=20)
+    assert [path.name for path in out.glob("model/*/*.pb")].count("saved_model.pb") == 1
+    assert (len(os.listdir(out / "model")), (out / ".pushing").exists()) == (1, False)
 
 
 def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_path):
@@ -133,7 +155,9 @@ def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_pa
         save(tmp_path / "eval" / row["id"], row["audio"])
     save(tmp_path / "eval/new/a.wav")
     before = list((out / "model").iterdir())
-    said = command("run", tmp_path, out, "--epochs", "20", "--workers", "1", status=3).stdout
+    said = command(
+        "run", tmp_path, out, "--epochs", "20", "--workers", "1", "--encoding", "flac", status=3
+    ).stdout
     assert "the last blessed model has 9" in said
     assert "Not blessed, so not pushed" in said
     page = (out / "report.html").read_text()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import tone
+from tests.helpers import encoded, tone
 from tfx_audio import features, preprocessing
 
 # Shorter than a window, exactly one, and long enough to take several steps.
@@ -44,3 +44,9 @@ def test_sparse_columns_floats_and_channels_are_decoded():
 def test_another_sample_rate_is_an_error():
     with pytest.raises(tf.errors.InvalidArgumentError, match="expects audio at 16000 Hz"):
         preprocessing.decode(inputs(8000))
+
+
+def test_flac_that_reaches_the_graph_is_an_error_that_says_why():
+    flac = tf.constant([[encoded(clip, format="FLAC")] for clip in CLIPS])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="The records hold FLAC"):
+        preprocessing.decode(inputs() | {"audio": flac})

@@ -3,6 +3,7 @@
 import builtins
 import itertools
 import os
+import resource
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ import tfx_audio
 from tests.conftest import in_this_process
 from tests.helpers import contents, put, save, tone
 from tfx_audio.records import layout, verify
+from tfx_audio.records.export import export_array_record
 
 MINE = {
     "notes.txt": b"a",
@@ -139,3 +141,32 @@ def test_the_corpus_survives_an_output_that_holds_it_or_links_to_it(tmp_path):
         for _ in range(2):
             tfx_audio.ingest(clip.parents[1], tmp_path / "out", overwrite=True)
     assert clip.exists()
+
+
+def test_a_full_disk_leaves_the_old_split(tmp_path):
+    tfx_audio.write([{"n": 1}], tmp_path)
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    # The shard, the index, the table and the description each meet one of these first.
+    for size in (8, 100, 200, 700):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                tfx_audio.write([{"n": 2}], tmp_path, overwrite=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert contents(tmp_path) == before
+
+
+def test_a_rerun_tidies_up_after_a_killed_export_and_spares_other_files(tmp_path):
+    def export(out, overwrite=False):
+        export_array_record(layout.Dataset.open(tmp_path / "in"), str(out), overwrite=overwrite)
+
+    writing(tmp_path, "old", ["train"], False)(tmp_path / "in")
+    out = tmp_path / "out"
+    for state in states_at_each_file_operation(out, export, tmp_path / "states"):
+        is_done = not (state / ".staging-exported/moving").exists() and any(state.glob("train-*"))
+        export(state, overwrite=is_done)
+        assert sorted(os.listdir(state)) == sorted(os.listdir(out))
+    mine = put(out / "mine.array_record", b"")
+    export(out, overwrite=True)
+    assert mine.exists()

@@ -9,7 +9,7 @@ import click
 
 from tfx_audio.cli.flags import ingest_flags, json_flag, verbose_flag
 from tfx_audio.common.checks import printable
-from tfx_audio.common.errors import Error, OptionError
+from tfx_audio.common.errors import DISK_FULL, Error, OptionError
 from tfx_audio.common.version import __version__
 from tfx_audio.ingestion.options import IngestOptions
 
@@ -118,18 +118,9 @@ def predict(
 @click.option("--csv", metavar="FILE", help="Also write each record's features as a table.")
 def inspect(dataset: str, as_json: bool, html: str | None, csv: str | None) -> None:
     """Describe a dataset or an Examples artifact, and warn of what would spoil training."""
-    from tfx_audio.cli import terminal
-    from tfx_audio.inspection import report, survey
+    from tfx_audio.cli import inspect as inspecting
 
-    with terminal.session(verbose=False), survey.Survey(survey.Source(dataset)) as surveyed:
-        found = surveyed.to_json()
-        if html:
-            report.write_page(html, surveyed, found)
-        if csv:
-            # The mark at the start is what makes Excel read UTF-8.
-            with open(csv, "w", encoding="utf-8-sig", newline="") as file:
-                survey.write_csv(surveyed.source, file)
-    click.echo(json.dumps(found) if as_json else report.as_text(found))
+    inspecting.inspect(dataset, as_json=as_json, html=html, csv=csv)
 
 
 @commands.command()
@@ -206,5 +197,10 @@ def main() -> None:
         _fail("Interrupted. Run the same command again to go on.", INTERRUPTED)
     except OptionError as error:
         _fail(error, WRONG_USAGE)
-    except (Error, OSError) as error:
+    except Error as error:
         _fail(error, FAILED)
+    except OSError as error:
+        is_full = error.errno in DISK_FULL
+        fix = "Free some space" if is_full else "Fix that"
+        named = f"{error.filename}: " if error.filename else ""
+        _fail(f"{named}{error.strerror or error}. {fix}, then run the same command again.", FAILED)

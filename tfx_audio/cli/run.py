@@ -24,6 +24,7 @@ from tfx_audio.common.errors import (
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.inspection import report, survey
+from tfx_audio.inspection.source import Source
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
@@ -91,7 +92,7 @@ def run(
             "model": result.model,
             "report": os.path.join(out, REPORT),
         }
-        with survey.Survey(survey.Source(result.dataset.root)) as surveyed:
+        with survey.Survey(Source(result.dataset.root)) as surveyed:
             report.write_page(os.path.join(out, REPORT), surveyed, surveyed.to_json(), outcome)
     summary = Summary.of(result.dataset)
     if as_json:

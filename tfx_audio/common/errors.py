@@ -1,7 +1,10 @@
 """The errors that users can act on. Each message names the input, the cause and the fix."""
 
+import errno
 import importlib
 from types import ModuleType
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Error(Exception):

@@ -15,6 +15,7 @@ from tfx_audio.common.version import __version__
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.private_api import driver, example_gen_pb2, utils
 from tfx_audio.components.plumbing.request import Request, all_beam_args, parsed
+from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
@@ -80,4 +81,5 @@ def _fingerprint(request: Request) -> str:
         ).hexdigest()
         return f"tfx_audio {__version__} {digest}"
     with planned(request.selections, request.options, request.hold_out) as plan:
-        return f"tfx_audio {__version__} {plan.fingerprint}"
+        # With the decoders, since installing one can turn rejects into records.
+        return f"tfx_audio {__version__} {plan.fingerprint} {decoder_versions()}"

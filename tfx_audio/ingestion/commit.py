@@ -3,9 +3,11 @@
 import collections
 import contextlib
 import json
+import math
 import shutil
 from typing import IO, Any
 
+from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError, DatasetError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.decoding.detect import decoder_versions
@@ -99,7 +101,8 @@ class Output:
         with self._storage.create(files.join(self.staging, layout.REJECTS)) as file:
             self._copy_rejects(markers, file)
             rejects_crc = checksums.of_written(file)
-        self._check_rejects(sum(marker.accepted for marker in markers), rejected)
+        accepted = sum(marker.accepted for marker in markers)
+        self._check_rejects(accepted, rejected)
         order = list(self._options.splits or ["train"])
         names = {split for marker in markers for split in marker.parts}
         names_in_order = [*(name for name in order if name in names), *sorted(names - set(order))]
@@ -110,6 +113,8 @@ class Output:
             decoders=decoder_versions(),
             found=self._plan.found,
             rejected_by_cause=dict(sorted(rejected.items())),
+            accepted=accepted,
+            decode_timeout=self._options.decode_timeout if "hang" in rejected else None,
             rejects_crc32c=rejects_crc,
             changed=changed,
             warnings=list(notes),
@@ -168,6 +173,36 @@ class Output:
         if dataset.description.fingerprint != self._plan.fingerprint:
             raise self._other_inputs("a dataset", dataset.description.options)
         dataset.check_files()
+        if change := self._what_would_differ(dataset.description):
+            raise DatasetError(
+                f"{self.root} is finished, but {change}. {files.join(self.root, layout.REJECTS)} "
+                "lists them. Pass overwrite (--overwrite) to ingest the corpus again."
+            )
+
+    def _what_would_differ(self, made: Description) -> str | None:
+        """Says why a dataset's rejects would now be stored, or refused."""
+        options, causes = self._options, made.rejected_by_cause
+        bad = sum(causes.values())
+        # Format 1 did not count the clips that it accepted. A clip gives at least one record.
+        good = made.accepted or sum(split.records for split in made.splits.values())
+        if bad and options.strict:
+            return f"it was made without strict, and left out {counted(bad, 'input')}"
+        if bad > options.max_reject_fraction * (good + bad):
+            return f"it left out {counted(bad, 'input')}, more than max_reject_fraction now allows"
+        if "hang" in causes and options.decode_timeout > (made.decode_timeout or math.inf):
+            return f"it left out {counted(causes['hang'], 'input')} under a lower decode_timeout"
+        now = decoder_versions()
+        changes = [
+            f"{name} was {was}, and is now {now[name]}"
+            for name, was in made.decoders.items()
+            if now.get(name, was) not in (was, "absent")
+        ]
+        count = sum(causes.get(cause, 0) for cause in ("needs-extra", "crash", "hang"))
+        if changes and count:
+            return (
+                f"it left out {counted(count, 'input')} that may now decode: {'; '.join(changes)}"
+            )
+        return None
 
     def _other_inputs(self, what: str, options: dict[str, Any]) -> DatasetError:
         differences = [

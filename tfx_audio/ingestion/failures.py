@@ -1,6 +1,5 @@
 """Carries an error from a worker to the launcher, so that users see a sentence."""
 
-import errno
 from typing import Any
 
 from tfx_audio.common import errors
@@ -31,7 +30,7 @@ def from_json(failure: list[Any], out: str) -> Exception:
 
 
 def storage_error(number: int | None, message: str, out: str) -> errors.DatasetError:
-    is_full = number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    is_full = number in errors.DISK_FULL
     problem = "The disk is full" if is_full else "Storage failed"
     fix = "Free some space" if is_full else "Fix that"
     return errors.DatasetError(

@@ -1,4 +1,4 @@
-"""Shows a survey: as text, and as one page that needs nothing else."""
+"""Shows a survey as one page that needs nothing else."""
 
 import base64
 import collections
@@ -6,14 +6,13 @@ import importlib.resources
 import io
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 import numpy as np
 import soundfile
 
-from tfx_audio.common.checks import counted, printable
 from tfx_audio.decoding.conform import as_float
 from tfx_audio.inspection.survey import Survey
 from tfx_audio.records.decoder import AUDIO, Row
@@ -25,40 +24,6 @@ _COLUMNS, _FFT_SIZE, _RANGE_DB = 240, 256, 70
 _MOST_CLASSES_SHOWN = 30
 # From quiet to loud, in an order that keeps rising in lightness.
 _COLOURS = np.array([[13, 17, 38], [66, 38, 122], [176, 62, 114], [245, 141, 62], [252, 244, 176]])
-
-
-def as_text(found: Mapping[str, Any]) -> str:
-    return "\n".join(map(printable, _lines(found)))
-
-
-def _lines(found: Mapping[str, Any]) -> Iterator[str]:
-    yield found["path"]
-    width = max([13, *map(len, found["splits"])])
-    for name, split in found["splits"].items():
-        parts = [
-            counted(split["records"], "record"),
-            format_duration(split["seconds"]) if split["seconds"] else "",
-        ]
-        parts += [
-            counted(count, what)
-            for what, count in (("label", len(split["labels"])), ("speaker", split["speakers"]))
-            if count
-        ]
-        yield f"  {name:{width}} {', '.join(filter(None, parts))}"
-    if spread := found["durations"]:
-        extent = "{min:.2f} s to {max:.2f} s, median {median:.2f} s".format(**spread)
-        yield f"  {'durations':{width}} {extent}"
-    for title, key in (
-        ("labels", "labels"),
-        ("speakers", "speakers"),
-        ("source rates", "source_sample_rates"),
-        ("codecs", "codecs"),
-        ("rejected", "rejected_by_cause"),
-    ):
-        if counts := list(found[key].items()):
-            listed = ", ".join(f"{value} ({count:,})" for value, count in counts[:12])
-            yield f"  {title:{width}} {listed}{', ...' * (len(counts) > 12)}"
-    yield from (f"warning: {format_warning(warning)}" for warning in found["warnings"])
 
 
 def write_page(

@@ -1,19 +1,14 @@
 """What a dataset holds and what is wrong with it, from its records' features alone."""
 
 import contextlib
-import csv
-import itertools
 import math
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from tfx_audio.common import progress
-from tfx_audio.records import decoder, layout
-from tfx_audio.records.shard_file import ShardFile
-from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.inspection.source import Source
 from tfx_audio.records.summary import Summary
-from tfx_audio.storage import files, scratch
-from tfx_audio.storage.files import Storage
+from tfx_audio.storage import scratch
 
 SILENT_FRACTION, CLIPPED_FRACTION = 0.95, 0.001
 CLIPS_PER_LABEL, MOST_LABELS_SHOWN = 3, 16
@@ -53,46 +48,6 @@ _WARNINGS = (
     ),
     ("clipping", "Clipped", f"clipped_fraction > {CLIPPED_FRACTION}", "clipped_fraction DESC"),
 )
-
-
-class Source:
-    """A dataset, or the Split-* folders of any TFX Examples artifact."""
-
-    def __init__(self, path: files.Path) -> None:
-        self.root, self.storage = files.absolute(path), Storage.of()
-        held = self.storage.children(self.root)
-        prefix = layout.SPLIT_PREFIX
-        self.splits = [name.removeprefix(prefix) for name in held if name.startswith(prefix)]
-        is_foreign = self.splits and not {layout.DESCRIPTION, layout.STAGING} & set(held)
-        self.dataset = None if is_foreign else layout.Dataset.open(self.root)
-        if self.dataset:
-            self.splits = list(self.dataset.splits)
-
-    def heads(self, split: str) -> Iterator[tuple[decoder.Row, float]]:
-        """Yields each record's small features, and its duration in seconds."""
-        if self.dataset:
-            reader = SplitReader(self.dataset, split)
-            yield from zip(
-                reader.small_features(), map(float, reader.index["seconds"]), strict=True
-            )
-            return
-        for row in map(decoder.decode, self._records(split)):
-            length, rate = row.get("num_samples", 0), row.get("sample_rate", 0)
-            is_timed = isinstance(length, int) and isinstance(rate, int) and rate > 0
-            small = {k: v for k, v in row.items() if isinstance(v, str | int | float)}
-            yield small, length / rate if is_timed else 0.0
-
-    def whole(self, split: str, numbers: set[int]) -> Iterator[tuple[int, decoder.Row]]:
-        """Yields some records with their audio."""
-        if self.dataset and not (reader := SplitReader(self.dataset, split)).is_gzip:
-            return ((n, decoder.decode(reader.read(n))) for n in sorted(numbers))
-        numbered = zip(range(max(numbers, default=-1) + 1), self._records(split), strict=False)
-        return ((n, decoder.decode(record)) for n, record in numbered if n in numbers)
-
-    def _records(self, split: str) -> Iterator[memoryview]:
-        folder = layout.split_folder(self.root, split)
-        for name in self.storage.children(folder):
-            yield from ShardFile(self.storage, files.join(folder, name))
 
 
 class Survey(contextlib.AbstractContextManager["Survey"]):
@@ -224,24 +179,3 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                     "split": split,
                     "labels": labels,
                 }
-
-
-def write_csv(source: Source, file: IO[str]) -> None:
-    """Writes a line for each record, with its small features."""
-    firsts = (row for split in source.splits for row, _ in itertools.islice(source.heads(split), 1))
-    names = list(dict.fromkeys(["id", *(name for row in firsts for name in row)]))
-    writer = csv.writer(file)
-    writer.writerow(map(_inert, ["split", "seconds", *names]))
-    for split in source.splits:
-        for row, seconds in source.heads(split):
-            writer.writerow(
-                map(_inert, [split, round(seconds, 6), *(row.get(name, "") for name in names)])
-            )
-
-
-def _inert(value: Any) -> Any:
-    """Keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(value, str) and (
-        value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n")
-    )
-    return "'" + value if is_formula else value

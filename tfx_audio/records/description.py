@@ -108,6 +108,9 @@ class Description:
     decoders: dict[str, str] = dataclasses.field(default_factory=dict)
     found: str = ""
     rejected_by_cause: dict[str, int] = dataclasses.field(default_factory=dict)
+    accepted: int = 0
+    # Stated only if it decided a reject, so that it changes no other dataset's bytes.
+    decode_timeout: float | None = None
     rejects_crc32c: int | None = None
     changed: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: Sequence[DatasetWarning] = ()

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow_transform as tft
 
-from tfx_audio.common import checks, progress
+from tfx_audio.common import budget, checks, progress
 from tfx_audio.common.errors import OptionError
 from tfx_audio.preprocessing import clips, vocabulary
 from tfx_audio.preprocessing.default import FEATURES, LABEL
@@ -27,6 +27,8 @@ def run_fn(fn_args: Any) -> None:
     options = dict(fn_args.custom_config or {})
     # It is there only to renew the Trainer's cache when the library changes.
     options.pop("tfx_audio_version", None)
+    if memory := budget.given().get("memory"):
+        options["memory"] = memory
     train(fn_args, **options)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from tfx import v1 as tfx
 
 from tfx_audio.common.version import __version__
-from tfx_audio.components.default_pipeline.evaluation import PreviousBlessedModelStrategy
+from tfx_audio.components.default_pipeline.pusher import AtomicPusher
+from tfx_audio.components.default_pipeline.resolver import PreviousBlessedModelStrategy
 from tfx_audio.components.evaluator import AudioEvaluator
 from tfx_audio.components.example_gen import AudioExampleGen
 from tfx_audio.components.schema_gen import AudioSchemaGen
@@ -20,22 +21,22 @@ EVAL_FRACTION = 0.1
 
 def example_gen(source: str, options: IngestOptions) -> Any:
     # The pipeline passes the Beam arguments on, and each run has an artifact of its own.
-    given = options.to_json() | {"beam_args": (), "overwrite": False}
+    # The runner applies the budget.
+    left_out = ("beam_args", "overwrite", "memory", "workers")
+    given = {name: value for name, value in options.to_json().items() if name not in left_out}
     return AudioExampleGen(source, eval_fraction=EVAL_FRACTION, **given).with_id("ExampleGen")
 
 
 def later_steps(
     examples: Any,
     out: str,
-    options: IngestOptions,
     *,
     sample_rate: int,
     epochs: int | None,
     min_accuracy: float,
 ) -> list[Any]:
     """Returns the components that follow ExampleGen."""
-    budget: dict[str, Any] = {"memory": options.memory_limit, "workers": options.workers}
-    statistics = AudioStatisticsGen(examples, **budget).with_id("StatisticsGen")
+    statistics = AudioStatisticsGen(examples).with_id("StatisticsGen")
     schema = AudioSchemaGen(statistics.outputs["statistics"]).with_id("SchemaGen")
     validator = tfx.components.ExampleValidator(
         statistics.outputs["statistics"], schema.outputs["schema"]
@@ -46,17 +47,12 @@ def later_steps(
         preprocessing_fn="tfx_audio.preprocessing.preprocessing_fn",
         splits_config=tfx.proto.SplitsConfig(analyze=["train"], transform=["train", "eval"]),
         custom_config={"sample_rate": sample_rate},
-        **budget,
     ).with_id("Transform")
     trainer = tfx.components.Trainer(
         examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn="tfx_audio.training.run_fn",
-        custom_config={
-            "epochs": epochs,
-            "memory": options.memory_limit,
-            "tfx_audio_version": __version__,
-        },
+        custom_config={"epochs": epochs, "tfx_audio_version": __version__},
     )
     artifacts = tfx.types.standard_artifacts
     resolver = tfx.dsl.Resolver(
@@ -70,14 +66,13 @@ def later_steps(
         trainer.outputs["model"],
         resolver.outputs["model"],
         eval_config=AudioEvaluator.config(min_accuracy=min_accuracy),
-        **budget,
     ).with_id("Evaluator")
     destination = tfx.proto.PushDestination.Filesystem(base_directory=model_folder(out))
-    pusher = tfx.components.Pusher(
+    pusher = AtomicPusher(
         model=trainer.outputs["model"],
         model_blessing=evaluator.outputs["blessing"],
         push_destination=tfx.proto.PushDestination(filesystem=destination),
-    )
+    ).with_id("Pusher")
     return [statistics, schema, validator, transform, trainer, resolver, evaluator, pusher]
 
 

@@ -1,10 +1,8 @@
-"""Reads the Evaluator's output as plain figures, and chooses the model to compare with."""
+"""Reads the Evaluator's output as plain figures."""
 
 import dataclasses
-from typing import Any
 
 import tensorflow_model_analysis as tfma
-from tfx import v1 as tfx
 
 from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.storage.files import Storage
@@ -60,17 +58,13 @@ class Evaluation:
             slices={
                 column: dict(sorted(found.items())) for column, found in sorted(slices.items())
             },
-            confusion=_confusion(evaluation, _card(model).labels),
+            confusion=_confusion(evaluation, card_of(model).labels),
         )
 
 
-def _card(model: str) -> ModelCard:
+def card_of(model: str) -> ModelCard:
     card = ModelCard.read(Storage.of(), path_utils.serving_model_path(model))
     return card or ModelCard(0, [], {})
-
-
-def _takes(model: str) -> ModelCard:
-    return dataclasses.replace(_card(model), labels=[])
 
 
 def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]:
@@ -87,23 +81,3 @@ def _confusion(evaluation: str, labels: list[str]) -> list[tuple[str, str, int]]
         if plot.key.model_name in _CANDIDATE
         for entry in plot.value.multi_class_confusion_matrix_at_thresholds.matrices[0].entries
     ]
-
-
-class PreviousBlessedModelStrategy(tfx.dsl.experimental.LatestBlessedModelStrategy):
-    """The last blessed model that is not the candidate, and takes the same records.
-
-    Without the first rule a rerun would compare a cached model with itself, and push it again.
-    """
-
-    def resolve_artifacts(self, store: Any, input_dict: dict[str, Any]) -> dict[str, Any]:
-        (candidate,) = input_dict["candidate"]
-        baselines = [
-            model
-            for model in input_dict["model"]
-            if model.id != candidate.id and _takes(model.uri) == _takes(candidate.uri)
-        ]
-        blessings = input_dict["model_blessing"]
-        resolved = super().resolve_artifacts(
-            store, {"model": baselines, "model_blessing": blessings}
-        )
-        return {**resolved, "candidate": [candidate]}

@@ -14,9 +14,9 @@ from ml_metadata.proto import metadata_store_pb2
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 
-from tfx_audio.common import progress
+from tfx_audio.common import budget, progress
 from tfx_audio.common.errors import CorpusError, Error
-from tfx_audio.components.default_pipeline import definition
+from tfx_audio.components.default_pipeline import definition, pusher
 from tfx_audio.components.default_pipeline.evaluation import Evaluation
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import PeakMemory, tidied
@@ -57,6 +57,7 @@ def run(
     min_accuracy: float,
     on_step: Callable[[Step], None],
 ) -> Result:
+    pusher.remove_partial_models(definition.model_folder(out))
     runner = _Runner(out, options, on_step)
     # The later steps depend on what the corpus turns out to hold.
     runner.run_all([definition.example_gen(source, options)])
@@ -65,7 +66,6 @@ def run(
     later = definition.later_steps(
         first.outputs["examples"],
         out,
-        options,
         sample_rate=_check(dataset, source, options),
         epochs=epochs,
         min_accuracy=min_accuracy,
@@ -140,7 +140,8 @@ class _Runner:
     def _run_step(self, name: str, compiled: Any) -> None:
         progress.report(name, 0)
         start = time.monotonic()
-        with tidied(), PeakMemory() as memory, _plain_failure(name):
+        given = budget.applied(self._options.memory_limit, self._options.workers)
+        with given, tidied(), PeakMemory() as memory, _plain_failure(name):
             tfx.orchestration.LocalDagRunner().run_with_ir(compiled)
         store = mlmd.MetadataStore(self._connection)
         newest = mlmd.ListOptions(limit=1, order_by=mlmd.OrderByField.ID, is_asc=False)

@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from tfx_audio.common import checks
+from tfx_audio.common import budget, checks
 from tfx_audio.common.version import __version__
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import tidied
@@ -45,8 +45,9 @@ class BoundedExecutor(private_api.BeamExecutor):
             _logger.warning("The examples are not TFRecords of tf.Example; memory is not bounded.")
             super().Do(input_dict, output_dict, exec_properties)
             return
-        self.memory = int(exec_properties.get("memory") or self.memory)
-        self.workers = worker_count(int(exec_properties.get("workers") or 0) or None)
+        asked = exec_properties | budget.given()
+        self.memory = int(asked.get("memory") or self.memory)
+        self.workers = worker_count(int(asked.get("workers") or 0) or None)
         with tidied():
             self.run_bounded(input_dict, output_dict, exec_properties)
 

@@ -21,6 +21,7 @@ from apache_beam.utils import shared
 from tensorflow_transform import annotators, graph_context, impl_helper
 from tfx.components.evaluator import executor as evaluator_executor
 from tfx.components.example_gen import component, driver, utils
+from tfx.components.pusher import executor as pusher_executor
 from tfx.components.schema_gen import executor as schema_gen_executor
 from tfx.components.statistics_gen import executor as statistics_gen_executor
 from tfx.components.transform import executor as transform_executor

@@ -7,6 +7,7 @@ from typing import Any
 
 from google.protobuf import json_format, wrappers_pb2
 
+from tfx_audio.common import budget
 from tfx_audio.common.checks import split_name
 from tfx_audio.common.errors import OptionError
 from tfx_audio.components.plumbing.private_api import example_gen_pb2
@@ -82,7 +83,7 @@ class Request:
             for split in inputs
         ]
         hold_out = settings.get("eval_fraction", STOCK_EVAL_FRACTION)
-        return cls(selections, IngestOptions(**options), hold_out)
+        return cls(selections, IngestOptions(**options | budget.given()), hold_out)
 
     def dataset(self) -> layout.Dataset | None:
         """Returns the input, if it is a dataset already."""
