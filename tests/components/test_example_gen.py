@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import types
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ import tfx_audio
 from tests.helpers import ROOT, Ingested, save, tone
 from tfx_audio import data
 from tfx_audio.components import AudioExampleGen, AudioTransform
-from tfx_audio.records import description, layout, verify
+from tfx_audio.ingestion import plan
+from tfx_audio.records import layout, verify
 
 
 def read(uri):
@@ -81,7 +83,7 @@ def test_the_cache_notices_a_moved_clip_and_a_new_format(tmp_path, monkeypatch):
     assert len(run()) == len(run()) == 1
     shutil.move(tmp_path / "in/no/b.wav", tmp_path / "in/yes")
     assert "yes/b.wav" in read(run()[1]).rows
-    monkeypatch.setattr(description, "FORMAT_VERSION", 99)
+    monkeypatch.setattr(plan, "description", types.SimpleNamespace(FORMAT_VERSION=99))
     assert len(run()) == 3
 
 

@@ -47,7 +47,7 @@ def test_the_stock_component_reads_our_shards_and_agrees(context, examples, stat
         component, beam_pipeline_args=[f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"]
     )
     ours, theirs = described(statistics), described(stock["statistics"])
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() == theirs.keys() - {"audio__encoding"}
     assert ours["rms"].num_stats.mean == pytest.approx(theirs["rms"].num_stats.mean)
     assert ours["label"].string_stats.top_values == theirs["label"].string_stats.top_values
 

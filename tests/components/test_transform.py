@@ -78,6 +78,28 @@ def test_it_gives_what_the_stock_component_gives_in_bounded_batches(context, exa
     ).anomaly_info
 
 
+def one_hot(inputs):
+    ids = preprocessing.label_ids(inputs["speaker"])
+    size = tft.experimental.get_vocabulary_size_by_name("labels")
+    return {"id": inputs["id"], "speaker": tf.one_hot(ids, tf.cast(size, tf.int32))}
+
+
+def test_labels_are_numbered_as_the_helpers_number_them_with_or_without_a_cache(
+    context, examples, schema
+):
+    records, cache = tfx_audio.Records(examples.get()[0].uri, split="eval"), None
+    classes = records.classes("speaker")
+    expected = {row["id"].encode(): [[row["speaker"] == c for c in classes]] for row in records}
+    for _ in range(2):
+        arguments = {"analyzer_cache": cache, "disable_statistics": True, "workers": 1}
+        made = context.run(
+            AudioTransform(examples, schema, None, f"{__name__}.one_hot", **arguments)
+        )
+        found = outputs_of(made, "eval")
+        assert {id_: row["speaker"].numpy().tolist() for id_, row in found.items()} == expected
+        cache = made["updated_analyzer_cache"]
+
+
 def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):
     declared = tfdv.load_schema_text(f"{schema.get()[0].uri}/schema.pbtxt")
     shards = shards_in(Storage.of(), f"{examples.get()[0].uri}/Split-train")
