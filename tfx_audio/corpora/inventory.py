@@ -87,6 +87,12 @@ class Inventory:
         """Yields the files of a kind, sorted by name."""
         return self._select("kind = ? ORDER BY name, rowid", kind)
 
+    def names_of_kind(self, kind: str) -> Iterator[str]:
+        """Yields their names alone, in no set order, which is several times as quick."""
+        return (
+            name for (name,) in self._db.execute("SELECT name FROM files WHERE kind = ?", [kind])
+        )
+
     def named(self, base: str) -> Iterator[File]:
         """Yields the files of this name in any folder and any letter case, sorted."""
         self._index("base")

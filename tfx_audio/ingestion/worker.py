@@ -90,10 +90,11 @@ class _Bundle:
         except DecodeError as error:
             self._reject_all(clips, recording.name, error)
             return
+        key = self._slot.key
         self._slot.rest()
         for writer in self._writers.values():
             writer.keep()
-        self._slot.begin(staging.place_key(clips.first.place))
+        self._slot.begin(key)
         self._tally.add(recording, outcome, clips.count)
 
     def _writer(self, split: str) -> ShardWriter:

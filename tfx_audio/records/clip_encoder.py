@@ -39,12 +39,16 @@ def type_entry(name: str, dtype: str) -> bytes:
 def scalar_entries(name: str, value: str | int | float) -> bytes:
     if isinstance(value, float):
         return float_entries(name, value, "float")
-    return wire.text_entry(name, value) if isinstance(value, str) else _int_entry(name, value)
+    if isinstance(value, str) and name != "codec":
+        return wire.text_entry(name, value)
+    return _repeated_entry(name, value)
 
 
 @functools.lru_cache(maxsize=1024)
-def _int_entry(name: str, value: int) -> bytes:
-    return wire.ints_entry(name, [value])
+def _repeated_entry(name: str, value: int | str) -> bytes:
+    return (
+        wire.text_entry(name, value) if isinstance(value, str) else wire.ints_entry(name, [value])
+    )
 
 
 def float_entries(name: str, value: float, dtype: str) -> bytes:
@@ -74,12 +78,13 @@ def clip_record(
 ) -> EncodedRecord:
     """Encodes an ingested clip. `lists` describes those of its features that are lists."""
     audio, encoding = audio_encodings.encode(samples, rate, encoding)
+    raw = audio_encodings.raw_bytes(samples) if encoding == audio_encodings.FLAC else audio
     row: Row = features | {
         "sample_rate": rate,
         "num_samples": len(samples),
         "channels": samples.shape[1],
     }
-    entries = [wire.text_entry(AUDIO + ENCODING, encoding)]
+    entries = [_repeated_entry(AUDIO + ENCODING, encoding)]
     entries += [
         list_entries(name, value, lists[name].dtype)
         if name in lists
@@ -89,7 +94,7 @@ def clip_record(
     levels = measure(samples, rate)
     row.update(zip(levels._fields, levels, strict=True))
     # Of the samples, so that it does not depend on whether they are compressed.
-    row["digest"] = xxhash.xxh3_128_hexdigest(audio_encodings.raw_bytes(samples))
+    row["digest"] = xxhash.xxh3_128_hexdigest(raw)
     entries += [
         *map(wire.float_entry, levels._fields, levels),
         wire.text_entry("digest", row["digest"]),

@@ -67,7 +67,7 @@ class Contents:
 
     def add_labels(self, labels: Iterable[object] | None) -> None:
         if labels is not None and self.labels is not None:
-            self.labels.update(str(label) for label in labels if isinstance(label, str))
+            self.labels.update([str(label) for label in labels if isinstance(label, str)])
         if labels is None or len(self.labels or ()) > _MOST_LABELS:
             self.labels = None
 

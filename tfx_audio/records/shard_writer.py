@@ -116,7 +116,8 @@ class ShardWriter:
                 now.seconds,
                 now.table_bytes,
             )
-            self._publish(len(now.sizes) - 1)
+            if len(now.sizes) - 1 > len(self._published):
+                self._publish(len(now.sizes) - 1)
 
     def undo(self) -> None:
         """Drops the records added since `keep`."""

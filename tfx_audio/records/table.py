@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
 from tfx_audio.common.checks import KIB, MIB
@@ -22,13 +23,13 @@ _STAND_INS = {"float16": "float32", "bfloat16": "float32", "float128": "float64"
 
 
 def _plain(value: Any) -> Any:
-    """Returns a NumPy value, or a framework's tensor of text, as Python values."""
+    """Returns a NumPy value, or a framework's tensor, as Python values."""
     if isinstance(value, np.ndarray | np.generic):
         return value.astype(_STAND_INS.get(value.dtype.name, value.dtype)).tolist()
     return np.asarray(value).tolist()
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
 def is_column(name: str, feature: Feature) -> bool:
@@ -46,7 +47,9 @@ def columns(features: Mapping[str, Feature]) -> list[str]:
 
 
 def line(row: Mapping[str, Any]) -> bytes:
-    return (_ENCODER.encode(row) + "\n").encode()
+    encoded = _ENCODER.encode(row)
+    # The fast encoder writes NaN and infinity as null.
+    return (json.dumps(row, default=_plain).encode() if b"null" in encoded else encoded) + b"\n"
 
 
 def write(out: IO[bytes], parts: Iterable[IO[bytes]], features: Mapping[str, Feature]) -> None:

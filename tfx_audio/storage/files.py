@@ -182,5 +182,8 @@ def plain(value: Any) -> Any:
     return sorted(value) if isinstance(value, set) else vars(value)
 
 
+_LINE_ENCODER = json.JSONEncoder(default=plain, check_circular=False)
+
+
 def json_line(value: Any) -> bytes:
-    return json.dumps(value, default=plain).encode() + b"\n"
+    return _LINE_ENCODER.encode(value).encode() + b"\n"

@@ -21,8 +21,8 @@ def read(inventory: Inventory) -> Iterator[Reference | Reject]:
     skip, has_splits = shape(inventory)
     has_labels = any(
         name.lower() not in names.AUDIO_FOLDERS
-        for file in inventory.of_kind(AUDIO)
-        for name in inventory.folders(file.name)[skip + has_splits :]
+        for path in inventory.names_of_kind(AUDIO)
+        for name in inventory.folders(path)[skip + has_splits :]
     )
     has_sidecars = inventory.count(TEXT) > 0
     for file in inventory.of_kind(AUDIO):
@@ -47,8 +47,8 @@ def shape(inventory: Inventory) -> tuple[int, bool]:
     while True:
         seen: set[str] = set()
         all_go_deeper = True
-        for file in inventory.of_kind(AUDIO):
-            folders = inventory.folders(file.name)[skip:]
+        for path in inventory.names_of_kind(AUDIO):
+            folders = inventory.folders(path)[skip:]
             all_go_deeper &= len(folders) > 1
             seen.update(folders[:1])
             if len(seen) > _MAX_FOLDERS_SEEN:
