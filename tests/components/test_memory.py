@@ -5,6 +5,7 @@ passes from one stage to the next, and in the size of a batch.
 """
 
 import collections
+import shutil
 
 import numpy as np
 import pytest
@@ -15,9 +16,10 @@ from tfx import v1 as tfx
 
 import tfx_audio
 from tests.components.test_transform import outputs_of
-from tests.helpers import tone
+from tests.helpers import ROOT, save, tone
 from tfx_audio import preprocessing
-from tfx_audio.components import AudioExampleGen, AudioStatisticsGen, AudioTransform
+from tfx_audio.components import AudioEvaluator, AudioExampleGen, AudioStatisticsGen, AudioTransform
+from tfx_audio.components.default_pipeline.evaluation import Evaluation
 from tfx_audio.components.plumbing import reading
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 
@@ -106,4 +108,18 @@ def test_no_batch_waits_for_another_pass_of_analysis(
 
 def test_statistics_hold_no_audio(context, clips, held):
     context.run(AudioStatisticsGen(clips[0], memory=MEMORY, workers=2))
+    check(held)
+
+
+def test_a_released_model_is_evaluated_on_flac_in_bounded_batches(context, held, tmp_path):
+    for n in range(CLIPS):
+        label, hertz = (("low", 400), ("high", 3100))[n % 2]
+        save(tmp_path / f"in/eval/{label}/{n}.wav", tone(SAMPLES, hertz, seed=n))
+    shutil.copytree(ROOT / "tests/fixtures/model-1", tmp_path / "model/Format-Serving")
+    examples = context.run(AudioExampleGen(tmp_path / "in", encoding="flac"))["examples"]
+    importer = tfx.dsl.Importer(str(tmp_path / "model"), tfx.types.standard_artifacts.Model)
+    model = context.run(importer)["result"]
+    made = context.run(AudioEvaluator(examples, model, memory=MEMORY, workers=1))
+    found = Evaluation.read(made["evaluation"].get()[0].uri, str(tmp_path / "model"))
+    assert (found.records, found.accuracy) == (CLIPS, 1)
     check(held)

@@ -5,6 +5,8 @@ import time
 
 import apache_beam as beam
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
@@ -60,6 +62,16 @@ def test_overwriting_keeps_the_users_objects_and_a_forked_reader_gets_a_client(b
     assert records[0] == {"n": 0}
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(records.__getitem__, [1]).get(60) == {"n": 1}
+
+
+@only_s3
+def test_an_output_inside_the_corpus_is_no_part_of_it(bucket, tmp_path):
+    pq.write_table(pa.table({"audio": [encoded()]}), tmp_path / "a.parquet")
+    source = bucket.fill("corpus", contents(tmp_path))
+    with in_this_process():
+        assert tfx_audio.ingest(source, f"{source}/out") == tfx_audio.ingest(
+            source, f"{source}/out"
+        )
 
 
 def test_an_empty_page_does_not_end_a_listing(bucket):

@@ -236,4 +236,6 @@ def _key(name: str) -> str:
 
 def _as_text(name: str) -> str:
     """Spells out the bytes of a name that is not UTF-8, since a feature must be."""
+    if name.isascii():
+        return name
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -43,7 +43,8 @@ class NamePattern:
 
 def suffix(name: str) -> str:
     """Returns the last extension in lower case, without its dot; empty if there is none."""
-    return name[len(stem(name)) + 1 :].lower()
+    dot = name.rfind(".")
+    return name[dot + 1 :].lower() if dot > name.rfind("/") + 1 else ""
 
 
 def stem(name: str) -> str:

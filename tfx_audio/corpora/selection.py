@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,10 @@ from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import Entry
 
 _MAGIC = re.compile(r"[*?[]")
+_IN_DATASET = re.compile(
+    rf"(.+)/(?:(?:{layout.SPLIT_PREFIX}[^/]+|{layout.INDEX}|{layout.TABLE})/[^/]+"
+    rf"|{layout.DESCRIPTION}|{layout.REJECTS})"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +109,15 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _walk_remote(storage: Storage, root: str) -> Iterator[Entry]:
-    return (e for e in storage.list_remote(root) if not any(map(is_clutter, e.name.split("/"))))
+    @functools.lru_cache(maxsize=16)
+    def is_dataset(folder: str) -> bool:
+        return layout.is_dataset(storage, files.join(root, folder))
+
+    for entry in storage.list_remote(root):
+        # The output may be inside the corpus.
+        owner = _IN_DATASET.fullmatch(entry.name)
+        if not any(map(is_clutter, entry.name.split("/"))) and not (owner and is_dataset(owner[1])):
+            yield entry
 
 
 def _walk(

@@ -34,15 +34,15 @@ def measure(samples: np.ndarray, rate: int) -> Levels:
     for start in range(0, len(frames), step):
         part = frames[start : start + step].astype(np.float64)
         np.einsum("ij,ij->i", part, part, out=energies[start : start + step])
-    energy = float(energies.sum())
+    energy = float(np.add.reduce(energies))
     silent = int(np.count_nonzero(energies < floor * frame)) * frame
     if whole < len(flat):
         tail = float(np.square(flat[whole:], dtype=np.float64).sum())
         energy += tail
         silent += (len(flat) - whole) * (tail < floor * (len(flat) - whole))
 
-    peak = max(float(flat.max()), -float(flat.min()))
-    limit = flat.dtype.type(32767 / 32768 * scale)
+    peak = max(float(np.maximum.reduce(flat)), -float(np.minimum.reduce(flat)))
+    limit = 32767 / 32768 * scale
     clipped = 0
     if peak >= limit:
         clipped = int(np.count_nonzero(flat >= limit) + np.count_nonzero(flat <= -limit))

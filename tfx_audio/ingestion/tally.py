@@ -49,8 +49,10 @@ class Tally:
             self.undo()
 
     def add(self, recording: Recording, outcome: Outcome, clips: int) -> None:
-        self._accepted += clips - self._held.total()
-        self.keep()
+        self._accepted += clips
+        if self._first_held:
+            self._accepted -= self._held.total()
+            self.keep()
         self._notes.merge(outcome.notes)
         for split, stored in outcome.stored.items():
             self._stored[split].add(stored)

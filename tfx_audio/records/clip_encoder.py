@@ -39,7 +39,7 @@ def type_entry(name: str, dtype: str) -> bytes:
 def scalar_entries(name: str, value: str | int | float) -> bytes:
     if isinstance(value, float):
         return float_entries(name, value, "float")
-    if isinstance(value, str) and name != "codec":
+    if isinstance(value, str) and (len(value) > 64 or name not in ("codec", "label")):
         return wire.text_entry(name, value)
     return _repeated_entry(name, value)
 

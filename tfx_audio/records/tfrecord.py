@@ -1,5 +1,6 @@
 """TFRecord framing: a length, its checksum, the record, its checksum."""
 
+import functools
 import gzip
 import struct
 import zlib
@@ -25,6 +26,7 @@ def checksum(*pieces: Buffer) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+@functools.lru_cache(maxsize=256)
 def header(length: int) -> bytes:
     return HEADER.pack(length, checksum(length.to_bytes(8, "little")))
 

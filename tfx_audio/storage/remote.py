@@ -11,7 +11,7 @@ from typing import Any
 import fsspec
 
 from tfx_audio.common.checks import MIB
-from tfx_audio.common.errors import Error, MissingExtraError, import_extra
+from tfx_audio.common.errors import Error, MissingExtraError, OptionError, import_extra
 from tfx_audio.storage.locations import Entry
 from tfx_audio.storage.settings import Settings
 
@@ -180,6 +180,8 @@ def _azure(account: str, given: Mapping[str, str]) -> RemoteFileSystem:
 
 
 def _hdfs(server: str, given: Mapping[str, str]) -> RemoteFileSystem:
+    if not {"hdfs_host", "hdfs_port"} <= given.keys():
+        raise OptionError("An hdfs:// URL needs the Beam arguments --hdfs_host and --hdfs_port.")
     system = fsspec.filesystem(
         "webhdfs",
         host=given["hdfs_host"],

@@ -51,10 +51,12 @@ def cell(text: str, *, decimal_comma: bool = False) -> Cell:
 
 
 def as_text(value: Any) -> str:
+    if value is None or (type(value) is str and value.isascii()):
+        return value or ""
     if isinstance(value, tuple):
         value = value[0]
     if not isinstance(value, str):
-        value = "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+        value = json.dumps(value, ensure_ascii=False, default=str)
     return str(value.encode(errors="backslashreplace").decode())
 
 
