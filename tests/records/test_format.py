@@ -70,7 +70,7 @@ def timed(*triples):
 def test_cutting_a_clip_cuts_and_shifts_its_events(tmp_path, ingest):
     corpus = manifest(
         tmp_path,
-        {"start": 0.25} | timed(("a", 0.1, 0.2), ("b", 0.9, 1.3), ("c", 1, 1), ("d", 2.2, 9)),
+        {"start": 0.25} | timed(("a", "0.1", 0.2), ("b", 0.9, 1.3), ("c", 1, 1), ("d", 2.2, 9)),
         {"end": 0.5},
         timed(("a", 2, 1)),
         {"event_labels": ["a"], "event_starts": ["soon"], "event_ends": [1]},

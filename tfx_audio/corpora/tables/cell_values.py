@@ -168,5 +168,6 @@ def convert(cells: dict[str, Any], features: dict[str, tuple[str, Feature]]) -> 
 def _typed(value: Any, dtype: str) -> str | int | float:
     if dtype == "string":
         return as_text(value)
-    number = as_number(value)
+    # An event's time is a number even if it is in quotes.
+    number = as_number(cell(value.strip()) if isinstance(value, str) else value)
     return math.nan if number is None else float(number) if dtype == "float64" else int(number)
