@@ -227,3 +227,14 @@ def test_an_empty_state_file_is_started_over(bundled, clean, tmp_path):
     with in_this_process():
         tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
     assert contents(tmp_path) == clean
+
+
+@pytest.mark.parametrize("lost", ["Split-train/*0.tfrecord", "parts/*.index", "parts/*.table"])
+def test_what_a_power_cut_lost_is_written_again(bundled, clean, tmp_path, monkeypatch, lost):
+    with in_this_process():
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(commit.Output, "finish", lambda _: sys.exit())
+            tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
+        os.truncate(next(tmp_path.glob(f".staging/{lost}")), 0)
+        tfx_audio.ingest(bundled, tmp_path, **MANY_BUNDLES)
+    assert contents(tmp_path) == clean

@@ -17,7 +17,7 @@ from tfx_audio.records.split_reader import shards_in
 
 
 class Executor(bounded.BoundedExecutor, statistics_gen_executor.Executor):
-    """The stock executor, reading slim batches."""
+    """The stock executor, on batches without their bulky values."""
 
     def run_bounded(
         self,

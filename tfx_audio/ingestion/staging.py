@@ -8,7 +8,7 @@ from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.records import layout
 from tfx_audio.records.description import Contents, Feature
-from tfx_audio.records.shard_writer import Part
+from tfx_audio.records.shard_writer import Part, part_path
 from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
@@ -97,11 +97,13 @@ def read_marker(storage: Storage, staging: str, number: int, fingerprint: str) -
 
 
 def is_intact(storage: Storage, staging: str, marker: Marker) -> bool:
-    """Says whether a marker's shards are all there. A power cut can lose what it vouches for."""
+    """Says whether a marker's files are all there. A power cut can lose what it vouches for."""
     for split, part in marker.parts.items():
-        for shard in part.shards:
-            found = storage.stat(files.join(layout.split_folder(staging, split), shard.name))
-            if found is None or found.size != shard.bytes:
+        folder = layout.split_folder(staging, split)
+        sizes = {files.join(folder, shard.name): shard.bytes for shard in part.shards}
+        sizes |= {part_path(staging, split, part.number, k): n for k, n in part.sizes.items()}
+        for path, size in sizes.items():
+            if (found := storage.stat(path)) is None or found.size != size:
                 return False
     return True
 

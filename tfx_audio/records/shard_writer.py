@@ -35,11 +35,12 @@ class EncodedRecord(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Part:
-    """The shards that one writer made of one split."""
+    """What one writer made of one split. `sizes` has the bytes of its index and its table."""
 
     number: int
     seconds: float
     shards: list[Shard]
+    sizes: dict[str, int]
 
 
 @dataclasses.dataclass
@@ -140,10 +141,11 @@ class ShardWriter:
         """Moves everything to the staging folder, and describes the part."""
         self._close_shard()
         self._publish(len(self._now.sizes))
+        sizes = {layout.INDEX: self._index.tell(), layout.TABLE: self._table.tell()}
         for kind, file in ((layout.INDEX, self._index), (layout.TABLE, self._table)):
             file.close()
             self._storage.move(file.name, part_path(self._staging, self._split, self._part, kind))
-        return Part(self._part, self._now.seconds, self._published)
+        return Part(self._part, self._now.seconds, self._published, sizes)
 
     def __enter__(self) -> "ShardWriter":
         return self

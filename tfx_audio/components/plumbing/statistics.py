@@ -74,7 +74,7 @@ class BulkyFeatureFilter:
     def read(
         self, shard: ShardFile, *, schema: Any, budget: reading.Budget
     ) -> Iterator[pa.RecordBatch]:
-        """Yields a shard's slim batches. Decoding the audio would take five times as long."""
+        """Yields a shard's filtered batches. Decoding the audio would take five times as long."""
         if schema is not None:
             schema = copy.deepcopy(schema)
             for feature in (f for f in schema.feature if f.name in self.opaque):
