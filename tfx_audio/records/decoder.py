@@ -1,7 +1,6 @@
 """Turns a record's bytes back into the dict that was stored."""
 
 import functools
-import math
 import struct
 from collections.abc import Collection
 from typing import Any
@@ -19,6 +18,7 @@ DTYPE, SHAPE, BITS = "__dtype", "__shape", "__bits"
 COMPANIONS = (DTYPE, SHAPE, BITS)
 # Format 1 left this ending to users, so it marks a companion only with one of these values.
 ENCODING, ENCODINGS = "__encoding", (b"pcm16", b"float32", b"flac", b"float16")
+_ENDINGS = (*COMPANIONS, ENCODING)
 # An ingested record starts with its encoding.
 _STATES_FLAC = wire.text_entry(AUDIO + ENCODING, audio_encodings.FLAC)
 PCM16_SCALE = np.float32(1 / 32768)
@@ -74,7 +74,7 @@ def decode(record: memoryview, wanted: Collection[str] | None = None, *, scale: 
 @functools.lru_cache(maxsize=64)
 def _key_sizes(*wanted: str) -> frozenset[int]:
     """Returns the lengths of the keys that decoding these features can need."""
-    keys = [name + suffix for name in wanted for suffix in ("", ENCODING, *COMPANIONS)]
+    keys = [name + suffix for name in wanted for suffix in ("", *_ENDINGS)]
     return frozenset(len(key.encode()) for key in (*keys, "num_samples", "channels"))
 
 
@@ -91,10 +91,13 @@ def _split(record: memoryview, key_sizes: frozenset[int]) -> tuple[Row, Row]:
 def _entry(entry: wire.Buffer) -> tuple[str, Any, bool]:
     key_at = wire.read_varint(entry, 1)[1]
     known = _blob_layout(bytes(entry[: key_at + 2 + entry[key_at + 1]]), len(entry))
-    is_blob = known and entry[: len(known[1])] == known[1]
-    name, value = (known[0], entry[len(known[1]) :]) if known and is_blob else _parse(entry)
-    is_companion = name.endswith(COMPANIONS) or (name.endswith(ENCODING) and value in ENCODINGS)
-    return name, bytes(value) if is_companion and type(value) is memoryview else value, is_companion
+    if known and entry[: len(known[1])] == known[1]:
+        name, value = known[0], entry[len(known[1]) :]
+    else:
+        name, value = _parse(entry)
+    if not name.endswith(_ENDINGS) or (name.endswith(ENCODING) and value not in ENCODINGS):
+        return name, value, False
+    return name, bytes(value) if type(value) is memoryview else value, True
 
 
 # Most short features repeat from record to record, so they are parsed once.
@@ -171,8 +174,7 @@ def _restore(name: str, value: Any, dtype: bytes, companions: Row) -> Any:
         return np.array(value, np.int64 if dtype == b"int" else np.float64, ndmin=1)
     if shape is not None:
         form = numpy_dtype(dtype)
-        is_float16 = companions.get(name + ENCODING) == b"float16"
-        if is_float16 or format_1.is_float16(len(value), math.prod(shape), form.itemsize):
+        if name + ENCODING in companions or format_1.is_float16(len(value), shape, form.itemsize):
             return np.frombuffer(value, np.float16).reshape(shape).astype(form)
         array: np.ndarray = np.ndarray(shape, form, value)
         return array if array.flags.aligned else array.copy()

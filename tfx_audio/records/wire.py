@@ -107,16 +107,16 @@ def entries(record: memoryview, key_sizes: Container[int] = range(256)) -> list[
 
     A short one is left out unless its key has one of these lengths, which is quick to tell.
     """
-    if not record:
+    if not (end := len(record)):
         return []
-    _, at, end = _field(record, 0)
-    if record[0] != _FIELD_1 or end != len(record):
+    size, at = read_varint(record, 1)
+    if record[0] != _FIELD_1 or at + size != end:
         raise ValueError("not a tf.train.Example")
     found: list[Buffer] = []
     while at < end:
         start, size = at, record[at + 1]
         if size > 127:
-            at = _field(record, at)[2]
+            at = sum(read_varint(record, at + 1))
             found.append(record[start:at])
         else:
             at += 2 + size
