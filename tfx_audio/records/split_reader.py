@@ -141,11 +141,9 @@ class SplitReader:
     def read_features(self, number: int, names: tuple[str, ...]) -> decoder.Row:
         """Returns some of a record's features, with PCM16 audio left as int16."""
         record = self.read(number)
-        if self._raw_audio is None or AUDIO not in names:
+        if self._raw_audio is None or names != (AUDIO,):
             return decoder.decode(record, names, scale=False)
-        row = decoder.decode(record, [n for n in names if n != AUDIO]) if names[1:] else {}
-        row[AUDIO] = np.frombuffer(record, self._raw_audio, offset=self.entry(number)[6])
-        return row
+        return {AUDIO: np.frombuffer(record, self._raw_audio, offset=self.entry(number)[6])}
 
     def _file(self, shard: int) -> io.FileIO | None:
         """Returns the open shard; None if it is remote."""
