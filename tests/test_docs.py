@@ -37,8 +37,10 @@ def test_links_lead_to_pages_and_headings():
         for path, _, anchor in (
             link.partition("#") for link in re.findall(r"\]\((\S+?)\)", page.read_text())
         ):
-            target = page.parent / path
+            target = page.parent / path if path else page
             assert target.is_file(), f"{page.name}: {path}"
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ]
