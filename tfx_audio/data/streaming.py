@@ -17,7 +17,6 @@ from tfx_audio.records import layout
 from tfx_audio.records.decoder import AUDIO, BITS, SHAPE, without_flac
 from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.storage import files
 
 _OPEN_SHARDS = 4
 _MOST_SHUFFLED = 100_000
@@ -141,9 +140,7 @@ class Stream:
 def _shard_facts(reader: SplitReader, number: int) -> tuple[str, int, str, str]:
     """Returns a shard's path and count, then its description's path and a pattern that it fits."""
     dataset, split = reader.dataset, reader.dataset.split(reader.split)
-    description = files.join(
-        dataset.root, *[layout.STAGING] * bool(dataset.staged), layout.DESCRIPTION
-    )
+    description = dataset.path(layout.DESCRIPTION)
     pattern = rf'(?s).*"index_crc32c":\s*{split.index_crc32c}\D.*'
     return reader.paths[number], split.shards[number].records, description, pattern
 

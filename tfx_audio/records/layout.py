@@ -45,11 +45,11 @@ def shard_names(name: str, split: Split) -> list[str]:
 
 
 def staged_names(storage: Storage, root: str, description: Description) -> list[str]:
-    """Lists the described files that are in the staging folder."""
+    """Lists the files of a staged description that have yet to move. It comes last itself."""
     names = [(name, *name.rpartition("/")[::2]) for name in file_names(description)]
     folders = {folder for _, folder, _ in names}
     held = {f: set(storage.children(files.join(root, STAGING, f))) for f in folders}
-    return [name for name, folder, base in names if base in held[folder]]
+    return [*(name for name, folder, base in names if base in held[folder]), DESCRIPTION]
 
 
 def read_description(storage: Storage, path: str) -> Description | None:

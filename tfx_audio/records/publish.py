@@ -79,7 +79,7 @@ class Publisher:
         self.storage.write_json(self._next, to_json(description))
         if old:
             # A power cut must not lose the new files once the old ones are gone.
-            for name in self._waiting(description):
+            for name in layout.staged_names(self.storage, self.root, description):
                 self.storage.flush(files.join(self.staging, name))
             self.lock.check()
             self.storage.move(self._current, files.join(self.staging, _REPLACED))
@@ -94,9 +94,6 @@ class Publisher:
                 self.storage.remove(files.join(self.staging, name))
             self.storage.remove_folder(self.staging)
 
-    def _waiting(self, description: Description) -> list[str]:
-        return [*layout.staged_names(self.storage, self.root, description), layout.DESCRIPTION]
-
     def _move_into_place(self) -> None:
         new = layout.read_description(self.storage, self._next)
         if new is None:
@@ -108,7 +105,7 @@ class Publisher:
                 if "/" in name:
                     with contextlib.suppress(OSError):
                         os.rmdir(os.path.dirname(files.join(self.root, name)))
-        for name in self._waiting(new):
+        for name in layout.staged_names(self.storage, self.root, new):
             self.lock.check()
             self.storage.move(files.join(self.staging, name), files.join(self.root, name))
         self.discard_staging()

@@ -39,7 +39,8 @@ def problems(dataset: layout.Dataset) -> list[str]:
             first, done = first + shard.records, done + shard.bytes
         folder = layout.split_folder(dataset.root, name)
         # While files wait in staging, those that they replace are still here.
-        held = set(() if dataset.staged else dataset.storage.children(folder))
+        is_moving = dataset.staged - {layout.DESCRIPTION}
+        held = set(() if is_moving else dataset.storage.children(folder))
         for stray in sorted(held - {shard.name for shard in split.shards}):
             found.append(
                 f"{folder}/{stray}: not part of the dataset, but TFX would read it. Move it."
