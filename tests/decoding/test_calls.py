@@ -1,6 +1,8 @@
 import csv
+import gzip
 import io
 import itertools
+import struct
 import sys
 
 import av
@@ -11,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfx_audio
-from tests.captures import LINKS, A, B, g711, invite, ip, pcap, pcapng, rtp, stream
+from tests.captures import LINKS, A, B, framed, g711, invite, ip, pcap, pcapng, rtp, stream
 from tests.helpers import put, tone
 from tfx_audio.decoding.calls import rtp as rtp_parser
 from tfx_audio.decoding.calls import sdp
@@ -242,3 +244,73 @@ def test_the_parsers_take_any_bytes(data, flags):
 @pytest.mark.parametrize("form", ["L16/0", "L16/8000/0", "PCMU/999999", "PCMU/8000/99"])
 def test_an_absurd_format_in_sdp_is_a_reject(form):
     assert cause([invite(f"a=rtpmap:96 {form}"), *stream(DATA, kind=96)]) == "limit"
+
+
+def test_thousands_of_streams_that_start_together_are_all_found():
+    packets = [p for n in range(1500) for p in stream(DATA[:640], ssrc=n, route=((1, 2 * n), B))]
+    assert len(open_recordings(io.BytesIO(pcap(sorted(packets, key=lambda p: p[0]))))) == 1500
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["c=IN IP4 127.0.0.9", "m=video 5000 RTP/AVP 96", "a=rtpmap:96 H264/90000"],
+        ["c=IN IP4 127.0.0.9", "m=audio 5000 RTP/SAVP 0"],
+        ["c=IN IP4 127.0.0.2", "m=audio 5000 RTP/AVP 0", "m=video 5000 RTP/SAVP 96"],
+    ],
+)
+def test_other_media_on_the_same_port_do_not_hide_clear_audio(lines):
+    offer = (
+        0.0,
+        ip("\r\n".join(["INVITE sip:b SIP/2.0", "", *lines]).encode(), (2, 5060), (1, 5060)),
+    )
+    np.testing.assert_array_equal(read(pcap([offer, *stream(DATA)]))[0], SAMPLES)
+
+
+@pytest.mark.parametrize("ticks", [160, 320])
+def test_g722_has_its_true_length_on_either_clock(ticks):
+    assert len(read(pcap(stream(DATA, ticks=ticks, kind=9)))[0]) == 16_000
+
+
+def test_a_hold_after_a_late_packet_keeps_its_length():
+    late = [(5.98, stream(DATA[:160], sequence=50, timestamp=8000)[0][1])]
+    packets = stream(DATA) + late + stream(DATA, sequence=51, timestamp=48_000, start=6)
+    samples, _ = read(pcap(packets))
+    np.testing.assert_array_equal(samples[48_000:], SAMPLES)
+
+
+def test_what_a_capture_holds_beside_its_calls_is_passed_over():
+    whole = pcapng(stream(DATA))
+    radio = struct.pack(">IIIQII4xI", 6, 36, 0, 0, 4, 4, 36)
+    large = struct.pack(">II", 0xBAD, 3 << 20) + bytes((3 << 20) - 8)
+    first_packet = whole.index(struct.pack(">I", 6), 76)
+    odd = whole[:first_packet] + radio + large + whole[first_packet:]
+    samples, recording = read(odd)
+    np.testing.assert_array_equal(samples, SAMPLES)
+    assert [kind for kind, _ in recording.warnings] == ["unread-link"]
+
+
+def test_a_gzipped_capture_is_read(tmp_path, ingest):
+    put(tmp_path / "call.pcap.gz", gzip.compress(pcap(stream(DATA))))
+    (row,) = ingest(tmp_path, sample_rate=8000).rows.values()
+    assert (row["num_samples"], row["ssrc"]) == (8000, "0x00000007")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "header"),
+    [
+        (47, b"\x10\0\x88\xbe" + bytes(12)),
+        (47, b"\0\0\x88\xbe"),
+        (47, b"\x10\0\x22\xeb" + bytes(16)),
+        (47, b"\x20\0\x65\x58" + bytes(4)),
+        (17, struct.pack(">HHHH", 9, 4789, 230, 0) + b"\x08" + bytes(7)),
+    ],
+    ids=["erspan-2", "erspan-1", "erspan-3", "gre", "vxlan"],
+)
+def test_a_mirrored_call_is_read_through_its_tunnel(protocol, header):
+    def mirrored(packet):
+        inner = header + framed(packet, "ethernet")
+        return struct.pack(">BBHIBBH8x", 0x45, 0, 20 + len(inner), 0, 64, protocol, 0) + inner
+
+    packets = [(arrival, mirrored(packet)) for arrival, packet in stream(DATA)]
+    np.testing.assert_array_equal(read(pcap(packets))[0], SAMPLES)

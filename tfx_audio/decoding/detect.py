@@ -1,24 +1,24 @@
-"""Chooses a decoder by a file's content, never by its name."""
+"""Chooses a decoder by a file's content. Only a file with no header is known by its name."""
 
+import functools
 import importlib.metadata
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import IO
 
-import numpy as np
 import soundfile
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.decoding import ffmpeg, flac, headers, sndfile
+from tfx_audio.decoding import ffmpeg, flac, headerless, headers, mp3, sndfile
 from tfx_audio.decoding.recording import Recording
-
-_MP3_TRAILERS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
+from tfx_audio.storage.seekable import Window
 
 
 def open_recordings(
     file: IO[bytes],
     *,
+    name: str = "",
     block_bytes: int = 2 * MIB,
     payload_types: Mapping[int, str] | None = None,
     join_calls: bool = False,
@@ -31,6 +31,8 @@ def open_recordings(
     if not size:
         raise DecodeError("the file is empty. Copy it again, or remove it.", "empty")
     container = headers.container(file)
+    if raw := headerless.form_of(file, name, container, size):
+        return [sndfile.open_recording(file, None, block_bytes, raw)]
     if container == "capture":
         from tfx_audio.decoding.calls import streams
 
@@ -42,8 +44,13 @@ def open_recordings(
     if container == "ogg" and headers.is_chained_ogg(file, size):
         return [ffmpeg.open_recording(file, container, 0, block_bytes)]
     try:
+        if container == "wav" and (audio := headers.overlong_wav_audio(file, size)):
+            raw = sndfile.samples_form(file)
+            return [sndfile.open_recording(_part(file, *audio), None, block_bytes, raw)]
         recording = sndfile.open_recording(file, patch, block_bytes)
     except sndfile.UnsupportedError as error:
+        if container in (None, "aac") and (start := mp3.first_frame(file)) is not None:
+            return [ffmpeg.open_recording(_part(file, start, size - start), "mp3", 0, block_bytes)]
         if container is None:
             raise DecodeError(
                 f"it is not audio in any format that we read ({error}). Convert it to WAV or "
@@ -51,32 +58,12 @@ def open_recordings(
             ) from None
         return [ffmpeg.open_recording(file, container, headers.flac_frames(file), block_bytes)]
     if recording.codec == "mp3" and container != "wav":
-        recording.blocks = _to_end_of_mp3(recording, recording.blocks, file, block_bytes)
+        recording.blocks = mp3.to_end(recording, recording.blocks, file, block_bytes)
     return [recording]
 
 
-def _to_end_of_mp3(
-    recording: Recording, blocks: Iterator[np.ndarray], file: IO[bytes], block_bytes: int
-) -> Iterator[np.ndarray]:
-    """Goes on with FFmpeg where libsndfile stops early.
-
-    It does, with no error, at a change of channel mode and at the length that it estimated.
-    """
-    done = 0
-    for block in blocks:
-        done += len(block)
-        yield block
-    rest = file.read(4096)
-    if len(rest) <= 128 or rest.startswith(_MP3_TRAILERS) or b"\xff" not in rest:
-        return
-    again = ffmpeg.open_recording(file, "mp3", 0, block_bytes)
-    if (again.rate, again.channels) != (recording.rate, recording.channels):
-        raise DecodeError("its frames disagree on the format. Convert it to WAV or FLAC.")
-    for block in again.blocks:
-        if len(block) > done:
-            yield block[done:]
-        done = max(0, done - len(block))
-    recording.warnings += again.warnings
+def _part(file: IO[bytes], start: int, size: int) -> IO[bytes]:
+    return io.BufferedReader(Window(functools.partial(headers.read_at, file), start, size))
 
 
 def decoder_versions() -> dict[str, str]:

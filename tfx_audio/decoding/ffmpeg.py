@@ -3,13 +3,26 @@
 import itertools
 from collections.abc import Iterator
 from types import ModuleType
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from tfx_audio.common.errors import DecodeError, MissingExtraError, import_extra
 from tfx_audio.decoding.guarded import GuardedFile, library_call
-from tfx_audio.decoding.recording import Recording, check_limits, truncated
+from tfx_audio.decoding.recording import Recording, check_limits, silence, truncated
+
+SKIPPED_FRAMES = ("skipped-frames", "Frames that were not audio were skipped")
+# These state each packet's time. The others count it from the packets, or round it coarsely.
+_TIMED_CONTAINERS = ("matroska", "mov", "mpegts", "mpeg", "flv")
+_LEAST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.05, 3600
+
+
+class _Decoded(NamedTuple):
+    """`time` is in seconds from the start of playing, if the container states it."""
+
+    codec: str
+    frame: Any
+    time: float | None
 
 
 def import_av(needed_for: str) -> ModuleType:
@@ -20,17 +33,17 @@ def import_av(needed_for: str) -> ModuleType:
 
 
 def open_recording(file: IO[bytes], container: str, exact: int, block_bytes: int) -> Recording:
-    """Opens the first audio stream. `exact` is a declared length to insist on, or 0."""
+    """Opens the default audio track. `exact` is a declared length to insist on, or 0."""
     av = import_av(f"this {container} file")
     warnings: list[tuple[str, str]] = []
     frames = _guarded(_frames(av, file, container, warnings))
     first = next(frames, None)
     if first is None:
         raise DecodeError("no audio can be decoded from it. Check that it plays.")
-    codec, frame = first
+    codec, frame, _ = first
     rate, channels = frame.sample_rate, len(frame.layout.channels)
     check_limits(rate, channels, exact)
-    arrays = (_conformed(f, rate, channels) for _, f in itertools.chain([first], frames))
+    arrays = _placed(itertools.chain([first], frames), rate, channels, warnings)
     blocks = _gathered(arrays, exact, block_bytes)
     return Recording(rate, channels, codec, blocks, warnings=warnings)
 
@@ -52,25 +65,24 @@ def to_array(frame: Any) -> np.ndarray:
     return samples if name == "s16" else samples.astype(np.float32, copy=False)
 
 
-def _guarded(frames: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _guarded(frames: Iterator[_Decoded]) -> Iterator[_Decoded]:
     with library_call():
         yield from frames
 
 
 def _frames(
     av: ModuleType, file: IO[bytes], container: str, warnings: list[tuple[str, str]]
-) -> Iterator[tuple[str, Any]]:
+) -> Iterator[_Decoded]:
     guard = GuardedFile(file)
     file.seek(0)
     skipped = 0
     try:
-        # With the demuxer named and no protocol allowed, a file cannot make FFmpeg open another.
-        with av.open(
-            guard, "r", container, {"protocol_whitelist": "none"}, metadata_errors="ignore"
-        ) as opened:
-            if not opened.streams.audio or opened.streams.audio[0].codec_context is None:
-                raise DecodeError("it has no audio stream that FFmpeg knows. Check that it plays.")
-            stream = opened.streams.audio[0]
+        with open_container(av, guard, container) as opened:
+            stream = default_track(opened)
+            if len(opened.streams.audio) > 1:
+                warnings.append(("tracks", "Only the default audio track was read"))
+            # A picture may start before its sound, and times are read off the picture.
+            origin = (opened.start_time or 0) / av.time_base if opened.streams.video else None
             codec, packets = stream.codec_context.codec.canonical_name, 0
             for packet in opened.demux(stream):
                 guard.check()
@@ -80,12 +92,15 @@ def _frames(
                 try:
                     decoded = packet.decode()
                 except av.InvalidDataError:
-                    # These two resynchronise, and joined files have tags between their frames.
-                    if container not in ("mp3", "aac"):
+                    # These resynchronise, and joined files have tags between their frames.
+                    if container not in ("mp3", "aac", "mpegts", "mpeg"):
                         raise
                     skipped += 1
                     continue
-                yield from ((codec, frame) for frame in decoded)
+                for frame in decoded:
+                    time = frame.time if container in _TIMED_CONTAINERS else None
+                    origin = time if origin is None else origin
+                    yield _Decoded(codec, frame, None if time is None else time - origin)
             # An edit list may hide a few packets at either end.
             if container == "mov" and packets < stream.frames - 4:
                 raise truncated(stream.frames, packets, "packets")
@@ -97,7 +112,42 @@ def _frames(
         ) from None
     guard.check()
     if skipped:
-        warnings.append(("skipped-frames", "Frames that were not audio were skipped"))
+        warnings.append(SKIPPED_FRAMES)
+
+
+def open_container(av: ModuleType, file: GuardedFile, container: str) -> Any:
+    # With the demuxer named and no protocol allowed, a file cannot make FFmpeg open another.
+    return av.open(file, "r", container, {"protocol_whitelist": "none"}, metadata_errors="ignore")
+
+
+def default_track(opened: Any) -> Any:
+    tracks = opened.streams.audio
+    marked = (track for track in tracks if track.disposition & type(track.disposition).default)
+    track = next(marked, tracks[0] if tracks else None)
+    if track is None or track.codec_context is None:
+        raise DecodeError("it has no audio stream that FFmpeg knows. Check that it plays.")
+    return track
+
+
+def _placed(
+    frames: Iterator[_Decoded], rate: int, channels: int, warnings: list[tuple[str, str]]
+) -> Iterator[np.ndarray]:
+    """Fills gaps in the timestamps with silence, so that a time means what it does in a player."""
+    written, closed = 0, 0.0
+    for _, frame, time in frames:
+        samples = _conformed(frame, rate, channels)
+        gap = 0.0 if time is None else time - closed - written / rate
+        if gap > _LEAST_GAP_SECONDS:
+            if gap > _LONGEST_GAP_SECONDS:
+                closed += gap
+                warning = ("timestamp-jump", "A jump of over an hour in the timestamps was closed")
+            else:
+                yield from silence(round(gap * rate), channels, samples.dtype)
+                written += round(gap * rate)
+                warning = ("timestamp-gap", "Gaps in the timestamps became silence")
+            warnings += [warning] * (warning not in warnings)
+        written += len(samples)
+        yield samples
 
 
 def _mend_pre_skip(packet: Any, opus_head: bytes) -> None:

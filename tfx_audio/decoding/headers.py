@@ -2,16 +2,18 @@
 
 import re
 import struct
+import zlib
 from typing import IO, Literal, NamedTuple
 
 from tfx_audio.decoding.recording import truncated
 
-HEAD_BYTES = 64
+HEAD_BYTES = 400
+GZIP = b"\x1f\x8b\x08"
 
 AUDIO_SUFFIXES = frozenset(
     ["wav", "wave", "w64", "rf64", "bwf", "flac", "mp3", "mp2", "ogg", "oga", "opus", "m4a", "m4b",
      "mp4", "3gp", "aac", "webm", "mka", "aiff", "aif", "aifc", "au", "snd", "sph", "nist", "caf",
-     "amr", "wma", "wv"]
+     "amr", "wma", "wv", "mkv", "mov", "m4v", "avi", "flv", "wmv", "ogv", "mpg", "mpeg", "3g2"]
 )  # fmt: skip
 CAPTURE_SUFFIXES = frozenset(["pcap", "pcapng", "cap"])
 
@@ -23,7 +25,11 @@ _SIGNATURES = {
     "aiff": rb"FORM....AIF[FC]",
     "au": rb"\.snd",
     "nistsphere": rb"NIST_1A",
-    "mov": rb"....ftyp(?!hei|avif|mif1)",
+    "mov": rb"....ftyp(?!hei|avif|mif1)|\0...(?:moov|mdat|wide)",
+    "avi": rb"RIFF....AVI ",
+    "flv": rb"FLV\x01",
+    "mpeg": rb"\0\0\x01\xba",
+    "mpegts": rb"G[\0\x40].{186}G.{187}G|....G[\0\x40].{190}G.{191}G",
     "matroska": rb"\x1a\x45\xdf\xa3",
     "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
     "mp3": rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xfd]",
@@ -42,6 +48,7 @@ _SIGNATURE = re.compile(
 _PLACEHOLDERS = (range(0x7EFF0000, 0x7F000100), range(0x7FFE0000, 0x80000100),
                  range(0xFFFF0000, 1 << 32))  # fmt: skip
 _MAX_CHUNKS = 1000
+_W64_DATA = b"data\xf3\xac\xd3\x11"
 
 
 class Patch(NamedTuple):
@@ -63,8 +70,18 @@ def container(file: IO[bytes]) -> str | None:
     if tagged:
         size = sum(byte << shift for byte, shift in zip(head[6:10], (21, 14, 7, 0), strict=True))
         head = read_at(file, 10 + size, HEAD_BYTES)
+    if head.startswith(GZIP):
+        return "capture" if _is_packed_capture(read_at(file, 0, 4096)) else None
     found = _SIGNATURE.match(head)
     return found.lastgroup if found else "mp3" if tagged else None
+
+
+def _is_packed_capture(head: bytes) -> bool:
+    try:
+        found = _SIGNATURE.match(zlib.decompressobj(31).decompress(head, 4))
+    except zlib.error:
+        return False
+    return found is not None and found.lastgroup == "capture"
 
 
 def flac_frames(file: IO[bytes]) -> int:
@@ -91,6 +108,10 @@ def check_length(file: IO[bytes], kind: str | None, size: int) -> Patch | None:
     elif kind == "au" and size >= 12:
         start, length = struct.unpack(">II", read_at(file, 4, 8))
         _compare(start, length, size)
+    elif kind == "w64":
+        _check_w64(file, size)
+    elif kind == "caf":
+        _check_caf(file, size)
     elif kind == "nistsphere":
         _check_sphere(read_at(file, 0, 1024), size)
     return None
@@ -130,6 +151,47 @@ def _check_wav(file: IO[bytes], size: int) -> Patch | None:
         return Patch(start - 4, min(size - start, 0xFFFFFFFF).to_bytes(4, order))
     _compare(start, length, size)
     return None
+
+
+def overlong_wav_audio(file: IO[bytes], size: int) -> tuple[int, int] | None:
+    """Returns the start and length of a WAV's audio, if its header has no room to say so."""
+    if size < _PLACEHOLDERS[0].start or read_at(file, 0, 4) != b"RIFF":
+        return None
+    start, length = _find_chunk(file, b"data", "little") or (size, 0)
+    room = size - start
+    if room <= length or _is_chunk(read_at(file, start + length + length % 2, 8), room - length):
+        return None
+    wrapped = length + (room - length >> 32 << 32)
+    if not length or any(length in span for span in _PLACEHOLDERS):
+        return start, room
+    return (start, wrapped) if wrapped > length else None
+
+
+def _check_w64(file: IO[bytes], size: int) -> None:
+    at = 40
+    for _ in range(_MAX_CHUNKS):
+        head = read_at(file, min(at, size), 24)
+        length = int.from_bytes(head[16:], "little")
+        if len(head) < 24 or not 24 <= length < 1 << 62:
+            return
+        if head.startswith(_W64_DATA):
+            # Some writers count the padding that they leave off the last chunk.
+            _compare(at + 24, length - 24, size + -size % 8)
+            return
+        at += length + -length % 8
+
+
+def _check_caf(file: IO[bytes], size: int) -> None:
+    at = 8
+    for _ in range(_MAX_CHUNKS):
+        head = read_at(file, min(at, size), 12)
+        # A length of -1 means the rest of the file.
+        if len(head) < 12 or (length := int.from_bytes(head[4:], "big", signed=True)) < 0:
+            return
+        if head.startswith(b"data"):
+            _compare(at + 12, length, size)
+            return
+        at += 12 + length
 
 
 def _is_chunk(head: bytes, room: int) -> bool:

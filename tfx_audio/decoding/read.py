@@ -71,7 +71,9 @@ def recordings_of(
     """Opens a file's recordings, and puts its name in any DecodeError raised meanwhile."""
     try:
         with scratch.as_storage_errors(), open_file(Storage.of(), files.absolute(path)) as file:
-            yield open_recordings(file, payload_types=payload_types, join_calls=join_calls)
+            yield open_recordings(
+                file, name=str(path), payload_types=payload_types, join_calls=join_calls
+            )
     except DecodeError as error:
         raise DecodeError(f"{path}: {error}", error.cause) from None
 

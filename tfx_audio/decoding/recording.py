@@ -11,6 +11,7 @@ from tfx_audio.decoding.options import MAX_CHANNELS, MAX_SAMPLE_RATE
 
 MIN_SAMPLE_RATE = 100
 MAX_HOURS = 240
+_SILENCE_STEP_FRAMES = 32_768
 
 
 @dataclasses.dataclass
@@ -57,3 +58,8 @@ def truncated(promised: int, found: int, unit: str = "frames") -> DecodeError:
         "Copy it again.",
         "truncated",
     )
+
+
+def silence(frames: int, channels: int, dtype: Any) -> Iterator[np.ndarray]:
+    for start in range(0, frames, _SILENCE_STEP_FRAMES):
+        yield np.zeros((min(_SILENCE_STEP_FRAMES, frames - start), channels), dtype)

@@ -2,19 +2,21 @@
 
 import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import soundfile
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
+from tfx_audio.decoding import headerless
 from tfx_audio.decoding.guarded import GuardedFile, library_call
 from tfx_audio.decoding.headers import Patch
 from tfx_audio.decoding.recording import Recording, check_limits, truncated
 
 # Anything else is read as float: asked for int16, libsndfile does not scale a float file.
 _FITS_INT16 = frozenset(["PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"])
+_UNFRAMED = _FITS_INT16 | {"PCM_24", "PCM_32", "FLOAT", "DOUBLE"}
 _UNKNOWN_LENGTH = 1 << 62
 _SYSTEM_ERROR = 2
 
@@ -29,17 +31,38 @@ class _ForwardOnly(soundfile.SoundFile):
         return False
 
 
-def open_recording(file: IO[bytes], patch: Patch | None, block_bytes: int) -> Recording:
+def open_sound(
+    file: IO[bytes], patch: Patch | None = None, raw: dict[str, Any] | None = None
+) -> tuple[soundfile.SoundFile, GuardedFile]:
+    """Reads a file's header. `raw` describes a file that has none."""
     guard = GuardedFile(file, patch)
     file.seek(0)
     # libsndfile reads a descriptor without calling back into Python.
     direct = patch is None and type(file) is io.FileIO
     with library_call():
         try:
-            sound = _ForwardOnly(file.fileno() if direct else guard, closefd=False)
+            sound = _ForwardOnly(file.fileno() if direct else guard, closefd=False, **raw or {})
         except soundfile.LibsndfileError as error:
             _check_storage(guard, error)
             raise UnsupportedError(error.error_string.rstrip(".")) from None
+    return sound, guard
+
+
+def samples_form(file: IO[bytes]) -> dict[str, Any]:
+    """Returns the `raw` that reads a WAV's samples without its header."""
+    with open_sound(file)[0] as sound:
+        if sound.subtype not in _UNFRAMED:
+            raise DecodeError(
+                f"it holds more {sound.subtype} than its header can count. Convert it to FLAC.",
+                "limit",
+            )
+        return headerless.raw_form(sound.subtype, sound.samplerate, sound.channels)
+
+
+def open_recording(
+    file: IO[bytes], patch: Patch | None, block_bytes: int, raw: dict[str, Any] | None = None
+) -> Recording:
+    sound, guard = open_sound(file, patch, raw)
     container, subtype = sound.format, sound.subtype
     exact = sound.frames if container == "FLAC" and sound.frames < _UNKNOWN_LENGTH else 0
     check_limits(sound.samplerate, sound.channels, exact)

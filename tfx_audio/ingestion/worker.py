@@ -74,6 +74,7 @@ class _Bundle:
             with self._opener.open(clips.first.place) as file:
                 recordings = open_recordings(
                     file,
+                    name=clips.first.source,
                     block_bytes=self._block_bytes,
                     payload_types=self._options.payload_types,
                     join_calls=self._options.join_calls,

@@ -4,12 +4,15 @@ dpkt's readers trust a frame's declared length, pass over a file that is cut sho
 pcapng interface for the first. So only the framing is read here; dpkt parses what it frames.
 """
 
+import gzip
 import struct
+import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, cast
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
+from tfx_audio.decoding.headers import GZIP, read_at
 
 # Arrival in seconds, link type, content.
 Frame = tuple[float, int, bytes]
@@ -24,12 +27,14 @@ class CutShortError(Exception):
 
 
 def frames(file: IO[bytes]) -> Iterator[Frame]:
-    file.seek(0)
-    magic = file.read(4)
-    file.seek(0)
+    if read_at(file, 0, len(GZIP)) == GZIP:
+        file.seek(0)
+        file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
     try:
+        magic = read_at(file, 0, 4)
+        file.seek(0)
         yield from _pcapng(file) if magic == b"\n\r\r\n" else _pcap(file, magic)
-    except struct.error:
+    except (struct.error, EOFError, zlib.error, gzip.BadGzipFile):
         raise CutShortError from None
 
 
@@ -58,6 +63,10 @@ def _pcapng(file: IO[bytes]) -> Iterator[Frame]:
             order = "<" if head[8:] == b"\x4d\x3c\x2b\x1a" else ">"
             interfaces.clear()
         kind, size = struct.unpack(order + "II4x", head)
+        if size > _MAX_FRAME_BYTES and kind not in (_INTERFACE, _PACKET, _OLD_PACKET):
+            for done in range(12, size, _MAX_FRAME_BYTES):
+                _exactly(file, min(_MAX_FRAME_BYTES, size - done))
+            continue
         body = head[8:] + _exactly(file, size - 12)
         if kind == _INTERFACE:
             if len(interfaces) == _MAX_INTERFACES:

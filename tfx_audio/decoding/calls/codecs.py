@@ -70,6 +70,8 @@ class Codec:
         if self.name == "gsm":
             return 160 * (size // 33) if size % 33 == 0 and payload[0] >> 4 == 13 else None
         width = self.channels * (2 if self.name == "l16" else 1)
+        if self.name == "g722":
+            return size * self.clock // 8000
         return size // width if size % width == 0 else None
 
     def decoder(self) -> Callable[[bytes], np.ndarray | None]:

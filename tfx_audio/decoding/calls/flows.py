@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from tfx_audio.common.checks import KIB
+from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.decoding.calls import capture, rtp, sdp, transport
 from tfx_audio.decoding.calls.transport import Address, Datagram
@@ -18,12 +18,16 @@ MAX_FLOWS = 10_000
 
 # Other UDP can look like RTP. A flow is believed once its sequence numbers have risen twice.
 _STEPS_TO_BELIEVE, _LONGEST_STEP = 2, 100
-_CANDIDATES, _HELD_EACH, _LARGEST_HELD = 512, 8, 8 * KIB
+_HELD_EACH, _LARGEST_HELD = 8, 8 * KIB
+# Room for two packets of every flow that the limit allows, with what Python adds to each.
+_CANDIDATE_BYTES, _PACKET_OVERHEAD = 24 * MIB, 400
 _MARKS_KEPT = 32
 _WRITE_BYTES = 256 * KIB
 
 # Arrival, sequence number, timestamp, payload.
 Arrival = tuple[float, int, int, bytes]
+_Key = tuple[int, Address, Address]
+_Held = list[tuple[float, rtp.Packet, bool]]
 
 
 @dataclasses.dataclass(eq=False)
@@ -76,15 +80,16 @@ class Flows:
 
     Attributes:
         is_cut_short: Whether the file ends inside a packet.
+        unread_link: A link type whose frames were passed over, if there was one.
     """
 
     def __init__(self, file: IO[bytes]) -> None:
         self.sessions = sdp.Sessions()
         self.is_cut_short = False
-        self._flows: dict[tuple[int, Address, Address], Flow] = {}
-        self._candidates: dict[
-            tuple[int, Address, Address], list[tuple[float, rtp.Packet, bool]]
-        ] = {}
+        self.unread_link: int | None = None
+        self._candidate_bytes = 0
+        self._flows: dict[_Key, Flow] = {}
+        self._candidates = collections.OrderedDict[_Key, _Held]()
         self._db = scratch.database(
             "CREATE TABLE packets (flow, type, arrival, sequence, timestamp, payload)"
         )
@@ -93,7 +98,9 @@ class Flows:
         self._unwritten_bytes = 0
         try:
             for arrival, link, frame in capture.frames(file):
-                if datagram := transport.unwrap(link, frame):
+                if not transport.is_readable(link):
+                    self.unread_link = link
+                elif datagram := transport.unwrap(link, frame):
                     self._take(arrival, datagram)
         except capture.CutShortError:
             self.is_cut_short = True
@@ -128,7 +135,7 @@ class Flows:
             self._store(flow, arrival, packet, datagram.is_whole)
         elif len(packet.payload) <= _LARGEST_HELD:
             held = [
-                *self._candidates.pop(key, [])[1 - _HELD_EACH :],
+                *self._release(key)[1 - _HELD_EACH :],
                 (arrival, packet, datagram.is_whole),
             ]
             steps = (
@@ -137,8 +144,9 @@ class Flows:
             )
             if sum(0 < step <= _LONGEST_STEP for step in steps) < _STEPS_TO_BELIEVE:
                 self._candidates[key] = held
-                if len(self._candidates) > _CANDIDATES:
-                    del self._candidates[next(iter(self._candidates))]
+                self._candidate_bytes += _bytes_of(held)
+                while self._candidate_bytes > _CANDIDATE_BYTES:
+                    self._release(next(iter(self._candidates)))
                 return
             if len(self._flows) == MAX_FLOWS:
                 raise DecodeError(
@@ -148,12 +156,17 @@ class Flows:
             for earlier in held:
                 self._store(flow, *earlier)
 
+    def _release(self, key: _Key) -> _Held:
+        held = self._candidates.pop(key, [])
+        self._candidate_bytes -= _bytes_of(held)
+        return held
+
     def _store(self, flow: Flow, arrival: float, packet: rtp.Packet, is_whole: bool) -> None:
         _, kind, sequence, timestamp, payload = packet
         flow.count(sequence)
         flow.last_arrival = arrival
         if kind not in flow.media:
-            flow.media[kind] = self.sessions.media(flow.source, flow.target)
+            flow.media[kind] = self.sessions.media(flow.source, flow.target, kind)
         flow.mark(zlib.crc32(payload, timestamp ^ sequence))
         flow.partial += not is_whole
         if payload and is_whole:
@@ -165,6 +178,10 @@ class Flows:
     def _write(self) -> None:
         self._db.executemany("INSERT INTO packets VALUES (?, ?, ?, ?, ?, ?)", self._unwritten)
         self._unwritten, self._unwritten_bytes = [], 0
+
+
+def _bytes_of(held: _Held) -> int:
+    return sum(len(packet.payload) + _PACKET_OVERHEAD for _, packet, _ in held)
 
 
 def is_reverse(one: Flow, other: Flow) -> bool:

@@ -8,14 +8,9 @@ import numpy as np
 
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.cutting import pieces
-from tfx_audio.decoding.recording import Recording, check_limits
+from tfx_audio.decoding.recording import Recording, check_limits, silence
 
 _STEP_FRAMES = 32_768
-
-
-def silence(frames: int, channels: int, dtype: Any) -> Iterator[np.ndarray]:
-    for start in range(0, frames, _STEP_FRAMES):
-        yield np.zeros((min(_STEP_FRAMES, frames - start), channels), dtype)
 
 
 def join(sides: list[tuple[Recording, float]]) -> Recording:

@@ -15,7 +15,7 @@ from tfx_audio.decoding.calls import codecs, joining, rtp, timeline
 from tfx_audio.decoding.calls.codecs import Codec
 from tfx_audio.decoding.calls.flows import Arrival, Flow, Flows, is_reverse
 from tfx_audio.decoding.ffmpeg import gather
-from tfx_audio.decoding.recording import Recording, check_limits
+from tfx_audio.decoding.recording import Recording, check_limits, silence
 
 _SAMPLED_PACKETS = 100
 _EVENT_BYTES = 4
@@ -49,6 +49,12 @@ def open_recordings(
         for kind in flow.media
         if (stream := _stream(flows, flow, kind, chosen, block_bytes))
     ]
+    if not streams and flows.unread_link is not None:
+        raise DecodeError(
+            f"its link type, {flows.unread_link}, is not one that we read. Capture on a wired or "
+            "virtual interface.",
+            "no-rtp",
+        )
     if not streams:
         raise DecodeError("it has no RTP audio stream. Capture the call's media too.", "no-rtp")
     uses = collections.Counter[str]()
@@ -56,6 +62,10 @@ def open_recordings(
         uses[recording.name] += 1
         if uses[recording.name] > 1:
             recording.name += f"-{uses[recording.name]}"
+        if flows.unread_link is not None:
+            recording.warnings.append(
+                ("unread-link", "Frames of a link type that we do not read were passed over")
+            )
         if flows.is_cut_short:
             recording.warnings.append(
                 ("cut-capture", "Cut off inside a packet; what came before was kept")
@@ -66,19 +76,21 @@ def open_recordings(
 def _stream(
     flows: Flows, flow: Flow, kind: int, chosen: dict[int, str], block_bytes: int
 ) -> _Stream | None:
-    media = flow.media[kind] or flows.sessions.media(flow.source, flow.target)
-    described = next((m.formats[kind] for m in media if kind in m.formats), None)
+    media = flow.media[kind] or flows.sessions.media(flow.source, flow.target, kind)
+    described = next((m.formats[kind] for m in media if m.formats.get(kind)), None)
     name = chosen.get(kind) or described or codecs.STATIC_TYPES.get(kind)
     codec = Codec.named(name or f"type-{kind}")
     sample = list(itertools.islice(flows.arrivals(flow, kind), _SAMPLED_PACKETS))
     is_video = (
         kind in codecs.VIDEO_TYPES
         or codec.clock == 90_000
-        or (media and all(m.kind != "audio" for m in media))
+        or (media and kind not in chosen and all(m.kind != "audio" for m in media))
     )
     is_event = not name and all(len(payload) == _EVENT_BYTES for *_, payload in sample)
     if is_video or is_event or codec.name in codecs.NOT_SPEECH or not (sample or flow.partial):
         return None
+    if codec.name == "g722" and _counts_every_sample(sample):
+        codec = dataclasses.replace(codec, clock=codec.rate)
     ssrc = f"{flow.ssrc:#010x}"
     features: dict[str, Any] = {
         "ssrc": ssrc,
@@ -99,6 +111,15 @@ def _stream(
     recording.rate, recording.channels = codec.rate, codec.channels
     recording.blocks = gather(_samples(flows, flow, kind, codec, recording), block_bytes)
     return _Stream(flow, recording, sample[0][0], flow.last_arrival, is_usable=True)
+
+
+def _counts_every_sample(sample: list[Arrival]) -> bool:
+    """G.722's clock should tick once for each byte, but some phones tick for each sample."""
+    doubled = sum(
+        rtp.difference(b[2], a[2], 32) == 2 * len(a[3]) * rtp.difference(b[1], a[1], 16)
+        for a, b in itertools.pairwise(sample)
+    )
+    return 2 * doubled > len(sample)
 
 
 def _check(
@@ -151,7 +172,7 @@ def _samples(
         gap = (place - origin) * per_tick - written
         if gap > 0:
             check_limits(codec.rate, codec.channels, written + gap)
-            yield from joining.silence(gap, codec.channels, samples.dtype)
+            yield from silence(gap, codec.channels, samples.dtype)
         written += max(gap, 0) + len(samples)
         yield samples
     if failed:

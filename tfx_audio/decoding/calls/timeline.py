@@ -27,7 +27,8 @@ def in_order(arrivals: Iterable[Arrival], clock: int) -> Iterator[tuple[int, byt
 def _placed(arrivals: Iterable[Arrival], clock: int) -> Iterator[tuple[int, bytes]]:
     slack = _SLACK_SECONDS * clock
     seen: dict[int, tuple[int, bytes]] = {}
-    place = 0
+    # `lag` is how much later than its timestamp the newest packet came.
+    place, lag = 0, 0.0
     newest: Arrival | None = None
     for packet in arrivals:
         arrival, sequence, timestamp, payload = packet
@@ -40,9 +41,12 @@ def _placed(arrivals: Iterable[Arrival], clock: int) -> Iterator[tuple[int, byte
             yield place + ticks, payload
         else:
             elapsed = max(0.0, arrival - newest[0]) * clock
-            if not 0 <= ticks <= elapsed + slack:
+            if not 0 <= ticks <= elapsed + lag + slack:
                 ticks = round(min(elapsed, _LONGEST_GUESSED_GAP_SECONDS * clock))
                 seen.clear()
+                lag = 0.0
+            else:
+                lag = max(0.0, lag + elapsed - ticks)
             place, newest = place + ticks, packet
             yield place, payload
         seen[sequence] = timestamp, payload
