@@ -1,13 +1,14 @@
 """The public PTransforms."""
 
 import dataclasses
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 
-from tfx_audio.common.errors import CorpusError
+from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.beam_process import write_bundles
 from tfx_audio.ingestion.commit import Output, dataset_to_keep
@@ -33,11 +34,15 @@ class IngestAudio(beam.PTransform):
         super().__init__()
         self._source, self._out = source, files.absolute(out)
         self._options = IngestOptions(**options)
+        if self._options.dry_run or not isinstance(source, str | os.PathLike):
+            raise OptionError(
+                "IngestAudio takes a path. For rows or dry_run, call tfx_audio.ingest."
+            )
 
     def expand(self, begin: Any) -> Any:
         options = self._options
         storage = Storage.of([*_storage_flags(begin), *options.beam_args])
-        selection = Selection.of(storage, self._source)
+        selection = dataclasses.replace(Selection.of(storage, self._source), output=self._out)
         finished = dataset_to_keep(storage, self._out, options)
         with (
             locked(storage, self._out) as lock,

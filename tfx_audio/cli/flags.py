@@ -1,12 +1,14 @@
 """Ingest's options as flags. Names and defaults come from IngestOptions."""
 
 import dataclasses
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from tfx_audio.corpora.options import LAYOUTS
+from tfx_audio.corpora.options import ANNOTATIONS, LAYOUTS
 from tfx_audio.ingestion.options import ENCODINGS, IngestOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -23,6 +25,26 @@ def _pairs(
             raise ValueError(f"{text!r} is not a list such as {example}") from None
 
     return parse
+
+
+def _hold_out(text: str) -> dict[str, Any]:
+    if text.lstrip().startswith("{"):
+        return dict(json.loads(text))
+    if not (found := re.fullmatch(r"([^:=]+):([^=]+)=(.+)", text)):
+        raise ValueError(f"{text!r} is not like test:speaker=theo,lucas")
+    return {found[1].strip(): {found[2].strip(): [value.strip() for value in found[3].split(",")]}}
+
+
+def _joined(context: Any, option: Any, given: tuple[dict[str, Any], ...]) -> dict[str, Any] | None:
+    """Joins the uses of --hold-out."""
+    joined: dict[str, Any] = {}
+    for split, features in (pair for one in given for pair in one.items()):
+        if not isinstance(features, dict):
+            return {split: features}
+        for feature, values in features.items():
+            known = joined.setdefault(split, {}).setdefault(feature, [])
+            known += values if isinstance(values, list) else [values]
+    return joined or None
 
 
 def _number(text: str) -> float:
@@ -44,7 +66,13 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
         "Assign clips to splits.",
     ),
     "split_by": (str, "FEATURE", "Keep each value of this feature within one split."),
-    "name_pattern": (str, "PATTERN", "Features from names: '{label}_{speaker}_{take}'."),
+    "hold_out": (
+        _hold_out,
+        "SPLIT:FEATURE=VALUE,...",
+        "Put clips with these values in a split. Repeat it for more splits.",
+    ),
+    "folds": (int, "N", "Make N splits of whole groups and near-equal hours."),
+    "name_pattern": (str, "PATTERN", "Features from paths: '{split}/{label}_{speaker}_{}'."),
     "segment_seconds": (float, "S", "Cut recordings into records of this length."),
     "layout": (click.Choice(LAYOUTS), "NAME", f"What the corpus is: {', '.join(LAYOUTS)}."),
     "columns": (
@@ -53,6 +81,14 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
         "Which column means what.",
     ),
     "audio_root": (str, "FOLDER", "What a manifest's paths are relative to."),
+    "annotations": (
+        click.Choice(ANNOTATIONS),
+        None,
+        "Make rows with times into clips, or into events of whole recordings.",
+    ),
+    "label_separator": (str, "TEXT", "Split each label here, into tags."),
+    "time_unit": (str, "seconds|milliseconds|samples", "What a manifest's times count."),
+    "text_encoding": (str, "NAME", "The encoding of text that is not Unicode, such as gbk."),
     "payload_types": (
         _pairs(int, str, "96=opus"),
         "TYPE=CODEC,...",
@@ -68,6 +104,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "workers": (int, "N", "How many workers.  [default: one for each core, up to 8]"),
     "memory": (str, "SIZE", "The budget for each worker's buffers."),
     "overwrite": (bool, None, "Do the work again, replacing what is there."),
+    "dry_run": (bool, None, "Show how the corpus would be read. Decode and write nothing."),
 }
 _DEFAULTS = {field.name: field.default for field in dataclasses.fields(IngestOptions)}
 
@@ -81,6 +118,8 @@ def ingest_flags(*names: str) -> Decorator:
             form: dict[str, Any] = (
                 {"is_flag": True} if kind is bool else {"type": kind, "show_default": True}
             )
+            if kind is _hold_out:
+                form |= {"multiple": True, "callback": _joined}
             flag = "--" + name.replace("_", "-")
             command = click.option(
                 flag, default=_DEFAULTS[name], metavar=metavar, help=text, **form

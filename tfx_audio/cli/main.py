@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import sys
 from typing import Any, NoReturn
 
 import click
+from click.core import ParameterSource
 
 from tfx_audio.cli.flags import ingest_flags, json_flag, verbose_flag
 from tfx_audio.common.checks import printable
@@ -26,21 +28,21 @@ def commands() -> None:
 
 @commands.command()
 @click.argument("source")
-@click.argument("out")
+@click.argument("out", required=False)
 @ingest_flags()
 @json_flag
 @verbose_flag
 @_beam_args
-def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) -> None:
+def ingest(source: str, out: str | None, as_json: bool, verbose: bool, **options: Any) -> None:
     """Decode a corpus into a dataset.
 
     SOURCE is a folder, a quoted glob, a recording, an archive or a manifest. After an
-    interruption, the same command finishes the job.
+    interruption, the same command finishes the job. With --dry-run, OUT may be left out.
     """
     import tfx_audio
     from tfx_audio.cli import terminal
 
-    _check_beam_args(options["beam_args"])
+    out = _check_arguments(out, options)
     with terminal.session(verbose=verbose):
         summary = tfx_audio.ingest(source, out, **options)
     click.echo(json.dumps(summary.to_dict()) if as_json else summary)
@@ -48,7 +50,7 @@ def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) 
 
 @commands.command()
 @click.argument("source")
-@click.argument("out")
+@click.argument("out", required=False)
 @ingest_flags()
 @click.option("--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps]")
 @click.option(
@@ -63,7 +65,7 @@ def ingest(source: str, out: str, as_json: bool, verbose: bool, **options: Any) 
 @_beam_args
 def run(
     source: str,
-    out: str,
+    out: str | None,
     epochs: int | None,
     min_accuracy: float,
     as_json: bool,
@@ -77,13 +79,15 @@ def run(
     """
     from tfx_audio.cli import run as running
 
-    _check_beam_args(options["beam_args"])
+    out = _check_arguments(out, options)
+    context = click.get_current_context()
     if not running.run(
         source,
         out,
         IngestOptions(**options),
         epochs=epochs,
         min_accuracy=min_accuracy,
+        is_rate_given=context.get_parameter_source("sample_rate") != ParameterSource.DEFAULT,
         as_json=as_json,
         verbose=verbose,
     ):
@@ -173,11 +177,16 @@ def demo(out: str, verbose: bool) -> None:
         sys.exit(FAILED)
 
 
-def _check_beam_args(beam_args: tuple[str, ...]) -> None:
+def _check_arguments(out: str | None, options: dict[str, Any]) -> str:
+    """Returns OUT."""
+    beam_args = options["beam_args"]
+    if out is None and not options["dry_run"]:
+        raise click.UsageError("Missing argument 'OUT'.", click.get_current_context())
     if beam_args and not beam_args[0].startswith("-"):
         raise OptionError(
             f"{beam_args[0]} is one argument too many. If SOURCE is a glob, put it in quotes."
         )
+    return out or os.devnull
 
 
 def _fail(message: object, status: int) -> NoReturn:

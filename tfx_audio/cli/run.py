@@ -22,9 +22,12 @@ from tfx_audio.common.errors import (
     install_hint,
 )
 from tfx_audio.corpora.selection import Selection
+from tfx_audio.corpora.splits import RUN_EVAL_FRACTION
+from tfx_audio.ingestion import ingest
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.inspection import report, survey
 from tfx_audio.inspection.source import Source
+from tfx_audio.records import layout
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
@@ -47,12 +50,25 @@ def run(
     *,
     epochs: int | None = None,
     min_accuracy: float = 0.0,
+    is_rate_given: bool = False,
     as_json: bool = False,
     verbose: bool = False,
 ) -> bool:
     """Runs the pipeline and prints its result. Returns whether the model was blessed."""
-    require_tfx()
     source, out = files.absolute(source), files.absolute(out)
+    is_dataset = layout.is_dataset(options.storage, source)
+    if options.dry_run:
+        if is_dataset:
+            raise OptionError(f"{source} is a dataset, not a corpus. `inspect` describes it.")
+        with terminal.session(verbose=verbose):
+            read = ingest.run(
+                [Selection.of(options.storage, source)], out, options, RUN_EVAL_FRACTION
+            )
+        click.echo(json.dumps(read.to_dict()) if as_json else read)
+        return True
+    require_tfx()
+    if is_dataset and not is_rate_given:
+        options = dataclasses.replace(options, sample_rate="native")
     Selection.of(options.storage, source).check_exists()
     _check_out(out, options)
     # Before threads start, so that none keeps freed blocks of its own.

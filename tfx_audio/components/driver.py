@@ -15,6 +15,7 @@ from tfx_audio.common.version import __version__
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.private_api import driver, example_gen_pb2, utils
 from tfx_audio.components.plumbing.request import Request, all_beam_args, parsed
+from tfx_audio.components.plumbing.training_input import check_trainable
 from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.storage import files
@@ -80,6 +81,9 @@ def _fingerprint(request: Request) -> str:
             json.dumps(dataset.description, default=files.plain).encode()
         ).hexdigest()
         return f"tfx_audio {__version__} {digest}"
-    with planned(request.selections, request.options, request.hold_out) as plan:
+    with planned(request.selections, request.options, request.eval_fraction) as plan:
+        # A corpus that is mostly rejected gets ingest's own account of why.
+        if request.for_training and plan.splits.total() > plan.rejected.total():
+            check_trainable(str(request.selections[0]), plan.splits, plan.features)
         # With the decoders, since installing one can turn rejects into records.
         return f"tfx_audio {__version__} {plan.fingerprint} {decoder_versions()}"

@@ -17,8 +17,8 @@ from tfx_audio.components.plumbing.private_api import (
     examples_utils,
     executor_spec,
 )
+from tfx_audio.components.plumbing.training_input import leave_out_leaks
 from tfx_audio.ingestion import ingest
-from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.audio_encodings import FLAC
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.summary import Summary
@@ -43,9 +43,11 @@ class Executor(private_api.BeamExecutor):
         asked = request.Request.of(exec_properties, [*self.beam_args, *secrets])
         out = files.absolute(examples.uri)
         if dataset := asked.dataset():
-            link_or_copy(dataset, out, asked.options, asked.hold_out)
+            link_or_copy(dataset, out, asked)
         else:
-            ingest.run(asked.selections, out, asked.options, asked.hold_out)
+            ingest.run(asked.selections, out, asked.options, asked.eval_fraction)
+        if asked.for_training:
+            leave_out_leaks(Dataset.open(out, asked.options.storage), asked.options)
         made = Dataset.open(out, asked.options.storage)
         if made.description.options.get("encoding") == FLAC:
             _logger.warning("The examples hold FLAC, which only tfx_audio's readers decode.")
@@ -64,7 +66,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
     """Streams a corpus into TFRecords, in memory that does not grow with it.
 
     Args:
-        input_base: Any source that `tfx_audio.ingest` takes, or a dataset, which is linked.
+        input_base: Any path that `tfx_audio.ingest` takes, or a dataset, which is linked.
         input_config, range_config: As for a stock ExampleGen, with spans, dates and versions.
         output_config: As for a stock ExampleGen. Without it or `splits`, the corpus's own splits
             are kept, under the names `train` and `eval` that other components expect.
@@ -74,6 +76,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
     DRIVER_CLASS = Driver
+    _FOR_TRAINING = False
 
     def __init__(
         self,
@@ -85,8 +88,9 @@ class AudioExampleGen(component.FileBasedExampleGen):
         eval_fraction: float = request.STOCK_EVAL_FRACTION,
         **options: Any,
     ) -> None:
-        if output_config is not None and options.get("splits"):
-            raise OptionError("Both output_config and splits are given. Keep one of them.")
+        for name in ("splits", "folds"):
+            if output_config is not None and options.get(name):
+                raise OptionError(f"Both output_config and {name} are given. Keep one of them.")
         if not 0 <= eval_fraction < 1:
             raise OptionError(f"eval_fraction is {eval_fraction}; give at least 0 and less than 1.")
         super().__init__(
@@ -94,7 +98,10 @@ class AudioExampleGen(component.FileBasedExampleGen):
             input_config=input_config,
             output_config=example_gen_pb2.Output() if output_config is None else output_config,
             custom_config=request.pack(
-                IngestOptions(**options), eval_fraction, output_config is None
+                options,
+                eval_fraction,
+                own_splits=output_config is None,
+                for_training=self._FOR_TRAINING,
             ),
             range_config=range_config,
         )
@@ -120,4 +127,4 @@ class AudioExampleGen(component.FileBasedExampleGen):
                 "Credentials are left out of custom_config, which ML Metadata records. Give them "
                 "in the pipeline's beam_pipeline_args, or in the environment."
             )
-        return request.pack(IngestOptions(**options), request.STOCK_EVAL_FRACTION, False)
+        return request.pack(options, request.STOCK_EVAL_FRACTION, own_splits=False)

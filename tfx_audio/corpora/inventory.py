@@ -7,25 +7,23 @@ import os
 import tempfile
 import unicodedata
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.corpora import names, texts
+from tfx_audio.corpora import names
+from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TEXT, kind_of
+from tfx_audio.corpora.notes import Notes
 from tfx_audio.corpora.opener import Opener
-from tfx_audio.corpora.selection import Selection, is_clutter
+from tfx_audio.corpora.references import Reject
+from tfx_audio.corpora.selection import DATASET, HIDDEN, Selection, is_clutter
 from tfx_audio.decoding import headers
+from tfx_audio.decoding.probe import Header
 from tfx_audio.storage import archives, files, scratch
 from tfx_audio.storage.locations import FileLocation
 from tfx_audio.storage.seekable import Window
 
-AUDIO, TEXT, OTHER = "audio", "text", "other"
-KALDI_FILES = frozenset(["wav.scp", "text", "segments", "utt2spk", "utt2lang", "spk2gender"])
-
-_MEDIA = headers.AUDIO_SUFFIXES | headers.CAPTURE_SUFFIXES
-_TEXT = frozenset(["txt", "lab", "cls", "csv", "tsv", "psv", "json", "jsonl", "ndjson"])
-_NEVER_AUDIO = frozenset(["md", "pdf", "png", "jpg", "jpeg", "html", "py", "npy", "textgrid", "xml",
-                          "phn", "wrd", "parquet"])  # fmt: skip
+_ROWS_AT_ONCE = 256
 
 
 class File(NamedTuple):
@@ -45,58 +43,82 @@ class Inventory:
         is_complete: Whether every file under `root` that could matter has been listed.
     """
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, text_encoding: str | None, notes: Notes) -> None:
         selection.check_exists()
         self.selection, self.storage = selection, selection.storage
+        self.text_encoding, self.notes = text_encoding, notes
         self.single: File | None = None
         self.has_unnamed_captures = False
         self._db = scratch.database(
             "CREATE TABLE files (name TEXT, key TEXT, stem TEXT, base TEXT, kind TEXT, file BLOB);"
-            "CREATE TABLE listed (name TEXT)"
+            "CREATE TABLE used (name TEXT); CREATE TABLE folders (name TEXT PRIMARY KEY);"
+            "CREATE TABLE rejects (source, cause, reason)"
         )
         self._opener = Opener(self.storage)
         # Going back to a compressed tar for each transcript would decompress it each time.
         self._copies = tempfile.TemporaryFile()  # noqa: SIM115
         self._indexed: set[str] = set()
         self._archives: set[str] = set()
+        self._counts = dict.fromkeys([AUDIO, TEXT, OTHER], 0)
+        self._unwritten: list[tuple[Any, ...]] = []
 
         one = self.storage.stat(selection.path)
         self.root = selection.path.rpartition("/")[0] if one else selection.path
         self.is_complete = not selection.pattern and (one is None or archives.is_archive(one.name))
         if one is None:
-            for entry in selection.entries():
-                place = FileLocation(files.join(self.root, entry.name), entry.size, entry.stamp)
-                if archives.is_archive(entry.name):
-                    self._archives.add(_as_text(entry.name))
-                    self._add_archive(place._replace(version=entry.version), entry.name + "/")
+            root = files.join(self.root, "")
+            for entry in selection.entries(self._pass_over):
+                name = self._as_text(entry.name)
+                place = FileLocation(root + entry.name, entry.size, entry.stamp)
+                if archives.is_archive(name):
+                    self._add_archive_or_reject(name, place._replace(version=entry.version))
                 else:
-                    self._add(entry.name, place)
+                    self._add(name, place)
         elif archives.is_archive(one.name):
             self._add_archive(FileLocation(*one[:3], version=one.version), "")
         else:
-            self.single = self._add(
-                names.base(one.name), FileLocation(one.name, one.size, one.stamp)
-            )
+            name = self._as_text(names.base(one.name))
+            self.single = File(name, FileLocation(one.name, one.size, one.stamp))
+            self._add(*self.single[:2])
+        self._write()
 
     def close(self) -> None:
         self._db.close()
         self._opener.close()
         self._copies.close()
 
+    def rejects(self) -> Iterator[Reject]:
+        """Yields the archives that could not be listed."""
+        return map(Reject._make, self._db.execute("SELECT * FROM rejects ORDER BY 1"))
+
+    def count(self, kind: str) -> int:
+        return self._counts[kind]
+
     def of_kind(self, kind: str) -> Iterator[File]:
         """Yields the files of a kind, sorted by name."""
+        if not self._counts[kind]:
+            return iter(())
         return self._select("kind = ? ORDER BY name, rowid", kind)
 
-    def names_of_kind(self, kind: str) -> Iterator[str]:
-        """Yields their names alone, in no set order, which is several times as quick."""
-        return (
-            name for (name,) in self._db.execute("SELECT name FROM files WHERE kind = ?", [kind])
-        )
+    def audio_folders(self) -> Iterator[str]:
+        """Yields each folder that holds audio, with its last "/"."""
+        return (name for (name,) in self._db.execute("SELECT name FROM folders ORDER BY 1"))
 
     def named(self, base: str) -> Iterator[File]:
         """Yields the files of this name in any folder and any letter case, sorted."""
         self._index("base")
         return self._select("base = ? ORDER BY name", _key(base))
+
+    def texts_named(self, base: str) -> Iterator[File]:
+        """Does what `named` does, at no cost in a corpus that has no text."""
+        return self.named(base) if self._counts[TEXT] else iter(())
+
+    def audio_named(self, stem: str) -> Iterator[File]:
+        """Yields the audio in any folder whose name is `stem` and one extension."""
+        self._index("base")
+        key = _key(stem)
+        found = self._select("base > ? AND base < ? AND +kind = ?", f"{key}.", f"{key}/", AUDIO)
+        return (file for file in found if _key(names.stem(names.base(file.name))) == key)
 
     def with_stem(self, stem: str) -> Iterator[File]:
         """Yields the files whose name is `stem` and one extension."""
@@ -117,25 +139,14 @@ class Inventory:
         entry = self.storage.stat(files.join(self.root, name))
         return entry and File(name, FileLocation(entry.name, entry.size, entry.stamp))
 
-    def mark_listed(self, name: str) -> None:
-        self._db.execute("INSERT INTO listed VALUES (?)", [name])
+    def mark_used(self, name: str) -> None:
+        self._db.execute("INSERT INTO used VALUES (?)", [name])
 
-    def unlisted(self) -> Iterator[str]:
-        """Yields the audio that has not been marked."""
-        query = "SELECT name FROM files WHERE kind = ? EXCEPT SELECT name FROM listed ORDER BY 1"
-        return (name for (name,) in self._db.execute(query, [AUDIO]))
-
-    def pairs(self, file: File) -> Iterator[tuple[str, str]]:
-        """Yields the first word and the rest of each line, as Kaldi and LibriSpeech write them."""
-        with self.open(file) as opened:
-            for line in texts.lines(opened, file.name, texts.encoding_of(opened)):
-                if words := line.split(maxsplit=1):
-                    yield words[0], "".join(words[1:]).strip()
-
-    def count(self, kind: str) -> int:
-        return int(
-            self._db.execute("SELECT count(*) FROM files WHERE kind = ?", [kind]).fetchone()[0]
-        )
+    def unused(self, kind: str) -> Iterator[File]:
+        """Yields the files of a kind that have not been marked, sorted."""
+        if not self._counts[kind]:
+            return iter(())
+        return self._select("kind = ? AND name NOT IN (SELECT name FROM used) ORDER BY name", kind)
 
     def folders(self, name: str) -> list[str]:
         """Returns the folders above a file, without the archives among them."""
@@ -143,6 +154,9 @@ class Inventory:
         if not self._archives:
             return parts
         return [p for n, p in enumerate(parts, 1) if "/".join(parts[:n]) not in self._archives]
+
+    def header(self, file: File) -> Header | None:
+        return self._opener.header(file.name, file.place)
 
     @contextlib.contextmanager
     def open(self, file: File) -> Iterator[IO[bytes]]:
@@ -165,8 +179,8 @@ class Inventory:
             ):
                 yield io.BufferedReader(opened) if isinstance(opened, io.FileIO) else opened
 
-    def _select(self, where: str, value: str) -> Iterator[File]:
-        for (blob,) in self._db.execute(f"SELECT file FROM files WHERE {where}", [value]):
+    def _select(self, where: str, *values: str) -> Iterator[File]:
+        for (blob,) in self._db.execute(f"SELECT file FROM files WHERE {where}", values):
             name, place, copy = marshal.loads(blob)
             yield File(name, FileLocation(*place), copy)
 
@@ -175,36 +189,70 @@ class Inventory:
             self._indexed.add(column)
             self._db.execute(f"CREATE INDEX by_{column} ON files ({column})")
 
-    def _add_archive(self, archive: FileLocation, prefix: str) -> None:
-        for member in archives.members(self.storage, archive):
-            if any(map(is_clutter, member.name.split("/"))):
-                continue
-            if member.link is None:
-                self._add(prefix + member.name, member.place, member.content)
-            elif target := self.find(_as_text(prefix + member.link)):
-                name = _as_text(prefix + member.name)
-                self._insert(target._replace(name=name), kind_of(name) or OTHER)
-            elif kind_of(member.name) == AUDIO:
-                self._add(prefix + member.name, member.place._replace(size=-1))
+    def _pass_over(self, name: str, kind: str) -> None:
+        self.notes.unused[kind] += 1
+        if kind == DATASET:
+            message = "Passed over, as they hold a dataset or a .staging folder"
+            self.notes.add("dataset-inside", message, self._as_text(name))
+        elif kind != HIDDEN:
+            self.notes.add("not-a-file", "Passed over, being pipes or devices", self._as_text(name))
 
-    def _add(self, name: str, place: FileLocation, content: IO[bytes] | None = None) -> File:
+    def _add_archive_or_reject(self, name: str, place: FileLocation) -> None:
+        self._write()
+        counts = dict(self._counts)
+        try:
+            self._add_archive(place, name + "/")
+            self._archives.add(name)
+        except (archives.DamagedArchiveError, FileNotFoundError, PermissionError) as error:
+            if files.is_remote(place.path) and isinstance(error, OSError):
+                raise
+            self._write()
+            self._counts = counts
+            for table in ("files", "folders"):
+                inside = (name + "/", name + "0")
+                self._db.execute(f"DELETE FROM {table} WHERE name >= ? AND name < ?", inside)
+            reason = (
+                "it is cut short, or is not a tar or zip file. Download it again, or remove it."
+            )
+            self._db.execute("INSERT INTO rejects VALUES (?, ?, ?)", (name, "archive", reason))
+
+    def _add_archive(self, archive: FileLocation, prefix: str) -> None:
+        for member in archives.members(self.storage, archive, self._as_text):
+            name = prefix + member.name
+            if any(map(is_clutter, member.name.split("/"))):
+                self.notes.unused[HIDDEN] += 1
+            elif member.link is None:
+                self._add(name, member.place, member.content)
+            else:
+                self._write()
+                if target := self.find(prefix + member.link):
+                    self._insert(name, target.place, target.copy, kind_of(name) or OTHER)
+                else:
+                    kind = AUDIO if kind_of(name) == AUDIO else OTHER
+                    self._insert(name, member.place._replace(size=-1), -1, kind)
+
+    def _add(self, name: str, place: FileLocation, content: IO[bytes] | None = None) -> None:
         kind = kind_of(name) or self._sniff(place, content)
         copy = -1
         if kind == TEXT and content is not None:
             copy = self._copies.tell()
             for done in range(0, place.size, MIB):
                 self._copies.write(content.read(min(MIB, place.size - done)))
-        file = File(_as_text(name), place, copy)
-        self._insert(file, kind)
-        return file
+        self._insert(name, place, copy, kind)
 
-    def _insert(self, file: File, kind: str) -> None:
-        key, stem = _key(file.name), unicodedata.normalize("NFC", names.stem(file.name))
-        blob = marshal.dumps((file.name, tuple(file.place), file.copy))
-        self._db.execute(
-            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)",
-            (file.name, key, stem, names.base(key), kind, blob),
-        )
+    def _insert(self, name: str, place: FileLocation, copy: int, kind: str) -> None:
+        composed = unicodedata.normalize("NFC", name)
+        key, blob = composed.casefold(), marshal.dumps((name, tuple(place), copy))
+        self._counts[kind] += 1
+        self._unwritten.append((name, key, names.stem(composed), names.base(key), kind, blob))
+        if len(self._unwritten) == _ROWS_AT_ONCE:
+            self._write()
+
+    def _write(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        self._db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
+        folders = {names.folder(row[0]) for row in rows if row[4] == AUDIO}
+        self._db.executemany("INSERT OR IGNORE INTO folders VALUES (?)", zip(folders))
 
     def _sniff(self, place: FileLocation, content: IO[bytes] | None) -> str:
         if content is not None:
@@ -219,23 +267,17 @@ class Inventory:
         self.has_unnamed_captures |= container == "capture"
         return AUDIO if container else OTHER
 
-
-def kind_of(name: str) -> str | None:
-    """Says what a name alone tells of a file."""
-    suffix = names.suffix(name)
-    if suffix in _MEDIA:
-        return AUDIO
-    if suffix in _TEXT or names.base(name) in KALDI_FILES:
-        return TEXT
-    return OTHER if suffix in _NEVER_AUDIO else None
+    def _as_text(self, name: str, older_encoding: str = "utf-8") -> str:
+        """Decodes a name that is not UTF-8, since a feature must be."""
+        if name.isascii() or not any("\udc80" <= letter <= "\udcff" for letter in name):
+            return name
+        raw = name.encode(errors="surrogateescape")
+        text = raw.decode(self.text_encoding or older_encoding, "backslashreplace")
+        if not self.text_encoding:
+            message = "Their names are not Unicode, and may be garbled; give --text-encoding"
+            self.notes.add("name-encoding", message, text)
+        return text
 
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
-
-
-def _as_text(name: str) -> str:
-    """Spells out the bytes of a name that is not UTF-8, since a feature must be."""
-    if name.isascii():
-        return name
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

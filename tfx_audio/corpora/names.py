@@ -12,12 +12,13 @@ _FIELD = re.compile(r"\{([A-Za-z_]\w*)?\}")
 class NamePattern:
     """Matches the end of a path, with or without its extension.
 
-    A field takes as little as it can, and never a "/". `{}` and `*` match without keeping.
+    A field takes as little as it can, and never a "/". `{}` and `*` match without keeping,
+    and `**/` passes over any number of folders.
     """
 
     def __init__(self, pattern: str) -> None:
         self.text = pattern
-        pieces = _FIELD.split(pattern)
+        pieces = _FIELD.split(pattern.replace("\\", "/").removeprefix("./").lstrip("/"))
         self.fields = [name for name in pieces[1::2] if name]
         if (
             not self.fields
@@ -31,7 +32,7 @@ class NamePattern:
         expression = "".join(
             (f"(?P<{piece}>[^/]+?)" if piece else "[^/]+?")
             if position % 2
-            else re.escape(piece).replace(r"\*", "[^/]*")
+            else re.escape(piece).replace(r"\*\*/", "(?:[^/]+/)*").replace(r"\*", "[^/]*")
             for position, piece in enumerate(pieces)
         )
         self._expression = re.compile(f"(?:^|/){expression}$")
@@ -51,6 +52,10 @@ def stem(name: str) -> str:
     """Returns a path without its last extension."""
     dot = name.rfind(".")
     return name[:dot] if dot > name.rfind("/") + 1 else name
+
+
+def without_gz(name: str) -> str:
+    return stem(name) if suffix(name) == "gz" else name
 
 
 def folder(name: str) -> str:

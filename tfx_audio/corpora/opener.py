@@ -11,10 +11,11 @@ from typing import IO, Any, cast
 from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.common.errors import CorpusError, DecodeError
 from tfx_audio.decoding.headers import read_at
+from tfx_audio.decoding.probe import Header, read_header
 from tfx_audio.decoding.read import open_file
 from tfx_audio.storage import archives, files
 from tfx_audio.storage.files import Storage
-from tfx_audio.storage.locations import FILE, PARQUET, STREAM, TAR, FileLocation
+from tfx_audio.storage.locations import FILE, PARQUET, SPOOL, STREAM, TAR, FileLocation
 from tfx_audio.storage.seekable import ReadAt, Rewindable, Window
 
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
@@ -44,7 +45,7 @@ class Opener:
 
     def check_unchanged(self) -> None:
         """Raises if the open archive has been written again, which makes its offsets wrong."""
-        if opened := self._opened:
+        if (opened := self._opened) and opened.kind != SPOOL:
             with self._waiting():
                 found = self._storage.stat(opened.path)
             if found is None or found.version != opened.version:
@@ -75,6 +76,16 @@ class Opener:
                 f"its archive is damaged here ({error}). Download {place.path} again."
             ) from None
 
+    def header(self, name: str, place: FileLocation) -> Header | None:
+        """Reads a recording's header, without decoding it."""
+        if place.kind == SPOOL:
+            return Header(*place.detail) if place.detail else None
+        try:
+            with self.open(place) as file:
+                return read_header(file, name)
+        except DecodeError:
+            return None
+
     def _open_container(self, place: FileLocation) -> Any:
         if place.kind == STREAM:
 
@@ -94,7 +105,7 @@ class Opener:
         if place.kind == PARQUET:
             return io.BytesIO(self._container.read(place))
         read, start = self._container, place.offset
-        if place.kind not in (TAR, STREAM):
+        if place.kind not in (TAR, STREAM, SPOOL):
             open_stream = functools.partial(_open_zip_member, read, place)
             read, start = (
                 stack.enter_context(contextlib.closing(Rewindable(open_stream))).read_at,

@@ -5,7 +5,7 @@ import fnmatch
 import functools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.records import layout
@@ -13,6 +13,9 @@ from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import Entry
 
+HIDDEN, DATASET, SPECIAL = "hidden", "dataset", "pipe or device"
+
+_Skip = Callable[[str, str], None]
 _MAGIC = re.compile(r"[*?[]")
 _IN_DATASET = re.compile(
     rf"(.+)/(?:(?:{layout.SPLIT_PREFIX}[^/]+|{layout.INDEX}|{layout.TABLE})/[^/]+"
@@ -29,6 +32,7 @@ class Selection:
         pattern: Glob parts below `path`. A part that matches a folder takes all that it holds.
         prefix: Put before each file's name to give its `source`.
         split: The split of everything selected, if the caller has decided it.
+        output: The folder being written, which may be inside the corpus.
     """
 
     storage: Storage
@@ -36,6 +40,7 @@ class Selection:
     pattern: tuple[str, ...] = ()
     prefix: str = ""
     split: str | None = None
+    output: str = ""
 
     @classmethod
     def of(cls, storage: Storage, source: files.Path) -> "Selection":
@@ -71,12 +76,24 @@ class Selection:
                 "glob, an archive or a manifest."
             )
 
-    def entries(self) -> Iterator[Entry]:
-        """Yields the files under `path`, in no set order. A broken link has size -1."""
+    def entries(self, passed_over: Callable[[str, str], None]) -> Iterator[Entry]:
+        """Yields the files under `path`, in no set order. A broken link has size -1.
+
+        `passed_over` gets the name and kind of whatever is not listed: HIDDEN, DATASET or SPECIAL.
+        """
+
+        def is_selected(name: str) -> bool:
+            return not self.pattern or _matches(name.split("/"), self.pattern)
+
+        def skip(name: str, kind: str) -> None:
+            path = files.join(self.path, name)
+            if is_selected(name) and not (self.output and _is_inside(path, self.output)):
+                passed_over(name, kind)
+
         walk = _walk_remote if files.is_remote(self.path) else _walk
         try:
-            for entry in walk(self.storage, self.path):
-                if not self.pattern or _matches(entry.name.split("/"), self.pattern):
+            for entry in walk(self.storage, self.path, skip):
+                if is_selected(entry.name):
                     yield entry
         except RecursionError:
             raise CorpusError(
@@ -88,6 +105,12 @@ class Selection:
 def is_clutter(name: str) -> bool:
     """Says whether a file or folder is hidden, or was left by an operating system."""
     return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db")
+
+
+def _is_inside(path: str, folder: str) -> bool:
+    if not files.is_remote(path):
+        path, folder = os.path.realpath(path), os.path.realpath(folder)
+    return f"{path}/".startswith(f"{folder}/")
 
 
 def _exists(storage: Storage, path: str) -> bool:
@@ -108,7 +131,7 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
 
 
-def _walk_remote(storage: Storage, root: str) -> Iterator[Entry]:
+def _walk_remote(storage: Storage, root: str, skip: _Skip) -> Iterator[Entry]:
     @functools.lru_cache(maxsize=16)
     def is_dataset(folder: str) -> bool:
         return layout.is_dataset(storage, files.join(root, folder))
@@ -116,12 +139,16 @@ def _walk_remote(storage: Storage, root: str) -> Iterator[Entry]:
     for entry in storage.list_remote(root):
         # The output may be inside the corpus.
         owner = _IN_DATASET.fullmatch(entry.name)
-        if not any(map(is_clutter, entry.name.split("/"))) and not (owner and is_dataset(owner[1])):
+        if any(map(is_clutter, entry.name.split("/"))):
+            skip(entry.name, HIDDEN)
+        elif owner and is_dataset(owner[1]):
+            skip(entry.name, DATASET)
+        else:
             yield entry
 
 
 def _walk(
-    storage: Storage, folder: str, prefix: str = "", above: tuple[str, ...] = ()
+    storage: Storage, folder: str, skip: _Skip, prefix: str = "", above: tuple[str, ...] = ()
 ) -> Iterator[Entry]:
     real = os.path.realpath(folder)
     # A link back to a folder that we are in, or to one above it, is a loop.
@@ -131,6 +158,7 @@ def _walk(
     if above and (
         os.path.isdir(files.join(folder, layout.STAGING)) or layout.is_dataset(storage, folder)
     ):
+        skip(prefix.rstrip("/"), DATASET)
         return
     try:
         listing = os.scandir(folder)
@@ -142,6 +170,7 @@ def _walk(
     with listing:
         for item in listing:
             if is_clutter(item.name):
+                skip(prefix + item.name, HIDDEN)
                 continue
             try:
                 is_folder, is_file, status = item.is_dir(), item.is_file(), item.stat()
@@ -149,6 +178,8 @@ def _walk(
                 yield Entry(prefix + item.name, -1, 0)
                 continue
             if is_folder:
-                yield from _walk(storage, item.path, f"{prefix}{item.name}/", (*above, real))
+                yield from _walk(storage, item.path, skip, f"{prefix}{item.name}/", (*above, real))
             elif is_file:
                 yield files.local_entry(prefix + item.name, status)
+            else:
+                skip(prefix + item.name, SPECIAL)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Mapping
 from typing import IO
 
@@ -57,11 +58,18 @@ def open_file(
 ) -> IO[bytes]:
     """Opens a file for a decoder. One that is gone, or is local and unreadable, is a reject."""
     try:
-        return storage.open(path, waiting=waiting) if files.is_remote(path) else io.FileIO(path)
+        if files.is_remote(path):
+            return storage.open(path, waiting=waiting)
+        # Opening a pipe would otherwise wait for a writer.
+        file = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
     except FileNotFoundError:
         raise DecodeError("there is no such file. Check the path.", "missing") from None
     except (PermissionError, IsADirectoryError) as error:
         raise DecodeError(f"it cannot be opened ({error.strerror}). Check the path.") from None
+    if not file.seekable():
+        file.close()
+        raise DecodeError("it is a pipe or a device, and a decoder needs a file. Save it to one.")
+    return file
 
 
 @contextlib.contextmanager

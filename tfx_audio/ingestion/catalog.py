@@ -2,75 +2,88 @@
 
 import contextlib
 import marshal
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import CorpusError, OptionError
-from tfx_audio.corpora import names, splits
+from tfx_audio.corpora import splits
 from tfx_audio.corpora.inventory import Inventory
+from tfx_audio.corpora.layouts import given_rows
 from tfx_audio.corpora.layouts.detect import scan
-from tfx_audio.corpora.names import NamePattern
-from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora.layouts.given_rows import GivenRows
+from tfx_audio.corpora.notes import Notes
+from tfx_audio.corpora.opener import Opener
+from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.corpora.selection import Selection
+from tfx_audio.corpora.split_evidence import SplitColumns, UnusedNames
+from tfx_audio.corpora.split_names import TRAIN, role
 from tfx_audio.corpora.tables import cell_values
-from tfx_audio.decoding.headers import CAPTURE_SUFFIXES
+from tfx_audio.ingestion import own_splits
+from tfx_audio.ingestion.clip_features import ClipFeatures
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import events
-from tfx_audio.records.clip_encoder import CLIP_FEATURES
-from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING
-from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import scratch
+from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
+
+Source = Selection | GivenRows
+
+# For a file whose header gives no length.
+_TYPICAL_BYTES_A_SECOND = 16_000
+_STORED_AGAIN = (
+    "Their recording is stored whole for another row too; if the rows are stretches of it, give "
+    "--columns start=COLUMN,end=COLUMN"
+)
+_SCHEMA = """CREATE TABLE clips (
+    id TEXT UNIQUE,
+    own TEXT,  -- The corpus's own split.
+    fixed TEXT,  -- The split that the caller or hold_out gave.
+    key TEXT,  -- What assigns it to a new split.
+    labelled INT,
+    folder TEXT, origin TEXT,  -- Kept while it has no split, as they may name one.
+    sequence TEXT, shuffled INT, offset INT, pass INT, start REAL,  -- Its place in the order.
+    clip BLOB)"""
 
 
 class Catalog:
     """Lists a corpus into a database on disk.
 
     Args:
-        hold_out: See `SplitPolicy`.
+        eval_fraction: See `SplitPolicy`.
         reject: Called with each input that is left out.
     """
 
     def __init__(
         self,
-        selections: Sequence[Selection],
+        sources: Sequence[Source],
         options: IngestOptions,
-        hold_out: float | None,
+        eval_fraction: float | None,
         reject: Callable[[Reject], None],
         format_version: int,
     ) -> None:
-        if options.split_by and not options.splits and hold_out is None:
+        if options.split_by and not (options.splits or options.folds) and eval_fraction is None:
             raise OptionError(
                 f"split_by is {options.split_by!r}, but there are no splits to assign. Give "
-                "splits too, as in --splits train=8,eval=2."
+                "splits or folds too, as in --splits train=8,eval=2."
             )
-        self._options, self._hold_out, self._reject = options, hold_out, reject
-        self._pattern = NamePattern(options.name_pattern) if options.name_pattern else None
+        self._options, self._eval_fraction, self._reject = options, eval_fraction, reject
+        self._storage: Storage = sources[0].storage
+        self._clip_features = ClipFeatures(options, has_lists=format_version > 1)
         self._columns = cell_values.Columns(has_lists=format_version > 1)
-        self._db = scratch.database(
-            "CREATE TABLE clips (id TEXT UNIQUE, own TEXT, fixed INT, key TEXT, labelled INT,"
-            " sequence TEXT, shuffled INT, offset INT, start REAL, clip BLOB)"
-        )
-        self.notes = Warnings()
+        self._split_columns, self._hold_out = SplitColumns(), splits.HoldOut(options)
+        self._db = scratch.database(_SCHEMA)
+        self.notes = Notes()
         self.count = self.source_bytes = 0
         self._last_place: FileLocation | None = None
-        found = []
-        for selection in selections:
-            with contextlib.closing(Inventory(selection)) as inventory:
-                phrase, inputs = scan(inventory, options, self.notes)
-                found.append(phrase)
-                self._has_captures = inventory.has_unnamed_captures
-                for count, item in enumerate(inputs):
-                    self._add(item, selection)
-                    if count % 1000 == 0:
-                        progress.report("Listing", count)
-        self.found = "; ".join(dict.fromkeys(found))
+        self.found = "; ".join(dict.fromkeys([self._list(source) for source in sources]))
         self._sources = self._columns.features()
         self.features = {name: feature for name, (_, feature) in self._sources.items()}
         for name in self._columns.nearly_numeric():
             self.notes.add("mixed-column", "Kept as text, as some values are not numbers", name)
-        self._check_split_by()
+        if self.count:
+            self._check_options()
+            own_splits.complete(self._db, self._split_columns, options, self.notes)
 
     def close(self) -> None:
         self._db.close()
@@ -81,118 +94,195 @@ class Catalog:
         Shuffling references here is what spares a shuffle of audio later. What can only be read
         forward comes in its stored order.
         """
-        self._db.create_function("assign", 3, self._assigner(), deterministic=True)
-        labelled = {
-            own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips WHERE labelled")
-        }
-        used, has_events = set(), events.are_in(self.features)
-        for split, own, key, has_label, blob in self._db.execute(
-            "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips ORDER BY"
-            " sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset, start, id"
-        ):
-            id_, source, place, features, start, end = marshal.loads(blob)
-            if labelled and not has_label:
-                # A test split often has no labels at all, and is still wanted.
-                if own in labelled or own is None:
-                    reason = "it has no label, unlike the clips beside it. Label it, or remove it."
-                    self._reject(Reject(source, "unlabelled", reason))
+        # A test split often has no labels at all, and is still wanted.
+        query = "SELECT own, max(labelled) FROM clips GROUP BY own"
+        needs_label = dict(self._db.execute(query).fetchall())
+        is_labelled = any(needs_label.values())
+        needs_label[None] = is_labelled
+        used, has_events = set[str](), events.are_in(self.features)
+        in_train = {own for own in needs_label if role(own or TRAIN) == TRAIN}
+        unused_names, whole = UnusedNames(), None
+        with contextlib.closing(self._policy(needs_label)):
+            for split, own, key, has_label, blob in self._db.execute(
+                "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips"
+                " ORDER BY sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset,"
+                " pass, start, id"
+            ):
+                id_, source, place, features, *span = marshal.loads(blob)
+                if is_labelled and not has_label:
+                    if needs_label[own]:
+                        reason = (
+                            "it has no label, unlike the clips beside it. Label it, or remove it."
+                        )
+                        self._reject(Reject(source, "unlabelled", reason))
+                        continue
+                    self.notes.add(
+                        "no-label", "Kept with an empty label, like their whole split", id_
+                    )
+                if key is None:
+                    reason = (
+                        f"it has no {self._options.split_by} to choose a split by. Give it one."
+                    )
+                    self._reject(Reject(source, "no-split-key", reason))
                     continue
-                self.notes.add("no-label", "Kept with an empty label, like their whole split", id_)
-            if key is None:
-                reason = f"it has no {self._options.split_by} to choose a split by. Give it one."
-                self._reject(Reject(source, "no-split-key", reason))
-                continue
-            features = cell_values.convert(features, self._sources)
-            if has_events and (problem := events.problem(features)):
-                self._reject(Reject(source, "events", problem))
-                continue
-            if features.get("text") == "":
-                self.notes.add("no-text", "Kept with empty text, having no transcript", id_)
-            used.add(split)
-            yield Reference(id_, source, FileLocation(*place), features, split, start, end)
+                features = cell_values.convert(features, self._sources)
+                if has_events and (problem := events.problem(features)):
+                    self._reject(Reject(source, "events", problem))
+                    continue
+                if features.get("text") == "":
+                    self.notes.add("no-text", "Kept with empty text, having no transcript", id_)
+                if own in in_train:
+                    unused_names.see(source, self._clip_features.named_label(features))
+                if span[:2] == [0, None] and whole == (whole := (place, span[2])):
+                    self.notes.add("stored-again", _STORED_AGAIN, id_)
+                used.add(split)
+                yield Reference(id_, source, FileLocation(*place), features, split, *span)
+        unused_names.warn(self.notes)
         for name in self._options.splits or ():
             if name not in used:
                 self.notes.add("empty-split", "Left out, as no clip fell into them", name)
 
-    def _add(self, item: Reference | Reject, selection: Selection) -> None:
-        source = selection.prefix + item.source
-        if isinstance(item, Reject):
-            self._reject(item._replace(source=source))
-            return
-        if item.place.size < 0:
-            self._reject(Reject(source, "missing", "it is a broken link. Mend or remove it."))
-            return
-        features = item.features
-        if self._has_captures or names.suffix(source) in CAPTURE_SUFFIXES:
-            features = features | {"ssrc": "", "loss": math.nan}
-        if self._pattern:
-            named = self._pattern.match(source)
-            if named is None:
-                reason = (
-                    f"its name does not fit {self._pattern.text}. Rename it, or mend the pattern."
-                )
-                self._reject(Reject(source, "name-pattern", reason))
-                return
-            features = features | named
-        own = selection.split or cell_values.as_text(features.get("split")) or item.split
-        if own and (own := splits.folder_name(own)) is None:
-            self._reject(Reject(source, "split", "its split has no letters or digits. Rename it."))
-            return
-        features = {_feature_name(k): v for k, v in features.items() if k != "split"}
-        id_ = source if item.id == item.source else item.id
-        by = self._options.split_by
-        # The key is the name within the selection, which a new span's folder does not change.
-        key = cell_values.as_text(
-            (features | {"id": id_, "source": item.source}).get(by or "source")
-        )
-        place = item.place
-        is_sequential = place.kind in (STREAM, PARQUET)
-        added = self._db.execute(
-            "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                id_,
-                own,
-                selection.split is not None,
-                key or None,
-                bool(cell_values.as_text(features.get("label"))),
-                ascii(place.path) if is_sequential else "",
-                0 if is_sequential else splits.stable_hash(source, b"order"),
-                place.offset,
-                item.start,
-                marshal.dumps((id_, source, tuple(place), features, item.start, item.end)),
-            ),
-        )
-        if added.rowcount:
-            self._columns.see(features)
-            self.count += 1
-            self.source_bytes += place.size * (place != self._last_place)
-            self._last_place = place
-        else:
-            reason = f"an earlier clip has the id {id_!r} too. Give each clip an id of its own."
-            self._reject(Reject(source, "repeated-id", reason))
+    def _list(self, source: Source) -> str:
+        """Adds a source's clips, and returns what it was taken to be."""
+        if isinstance(source, GivenRows):
+            self._add_all(given_rows.read(source, self._options, self.notes), "", None)
+            return given_rows.NAME
+        with contextlib.closing(
+            Inventory(source, self._options.text_encoding, self.notes)
+        ) as files:
+            phrase, inputs = scan(files, self._options)
+            self._clip_features.has_unnamed_captures = files.has_unnamed_captures
+            self._add_all(inputs, source.prefix, source.split)
+        return phrase
 
-    def _check_split_by(self) -> None:
+    def _add_all(self, inputs: Inputs, prefix: str, split: str | None) -> None:
+        for count, item in enumerate(inputs):
+            if isinstance(item, Reference):
+                item = self._add(item, prefix, split) or item
+            if isinstance(item, Reject):
+                self._reject(item._replace(source=prefix + item.source))
+            if count % 1000 == 0:
+                progress.report("Listing", count)
+
+    def _add(self, item: Reference, prefix: str, fixed: str | None) -> Reject | None:
+        source, place = prefix + item.source, item.place
+        if place.size < 0:
+            return Reject(item.source, "missing", "it is a broken link. Mend or remove it.")
+        found = self._clip_features.of(item, source, fixed)
+        if isinstance(found, Reject):
+            return found
+        features, own = found
+        id_ = source if item.id == item.source else item.id
+        # The key is the name within the selection, which a new span's folder does not change.
+        key, by = item.source, self._options.split_by
+        if by or self._options.hold_out:
+            named = features | {"id": id_, "source": item.source}
+            key = cell_values.as_text(named.get(by or "source"))
+            fixed = self._hold_out.split_of(named) or fixed
+        label = cell_values.as_text(features.get("label"))
+        is_sequential = place.kind in (STREAM, PARQUET)
+        span = item.start, item.end, item.channel, item.in_samples
+        row = [
+            own,
+            fixed,
+            key or None,
+            bool(label),
+            own_splits.folder_of(item.source, label) if item.origin and not own else None,
+            None if own else item.origin,
+            ascii(place.path) if is_sequential else "",
+            0 if is_sequential else splits.stable_hash(source, b"order"),
+            place.offset,
+            2 * (-1 if item.channel is None else item.channel) + item.in_samples,
+            item.start,
+        ]
+        if not self._insert(id_, row, (source, tuple(place), features, *span)):
+            query = "SELECT own, origin, clip FROM clips WHERE id = ?"
+            other_own, other_origin, blob = self._db.execute(query, [id_]).fetchone()
+            _, other_source, _, _, *other_span = marshal.loads(blob)
+            is_same = (other_source, *other_span) == (source, *span)
+            apart = own if own != other_own else None if own else item.origin
+            if is_same or not apart or apart == other_origin:
+                return Reject(item.source, "repeated-id", _repeated(id_, is_same, own, other_own))
+            if not self._insert(f"{apart}/{id_}", row, (source, tuple(place), features, *span)):
+                return Reject(item.source, "repeated-id", _repeated(id_, False, own, own))
+            message = "Their ids start again in each split or table, whose name was put before them"
+            self.notes.add("prefixed-id", message, f"{apart}/{id_}")
+        self._columns.see(features)
+        self._split_columns.see(features)
+        self.count += 1
+        self.source_bytes += place.size * (place != self._last_place)
+        self._last_place = place
+        return None
+
+    def _insert(self, id_: str, row: list[Any], clip: tuple[Any, ...]) -> bool:
+        query = "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        return self._db.execute(query, (id_, *row, marshal.dumps((id_, *clip)))).rowcount > 0
+
+    def _check_options(self) -> None:
         by = self._options.split_by
-        if by and self.count and by not in (*self.features, "id", "source"):
+        if by and by not in (*self.features, "id", "source"):
             raise CorpusError(
                 f"split_by is {by!r}, but the corpus has no such feature. Choose from "
                 f"{', '.join([*self.features, 'source'])}, or name one with name_pattern."
             )
+        if self._options.label_separator and not {"labels", events.LABELS} & self.features.keys():
+            raise CorpusError(
+                "label_separator is given, but the corpus has no labels to split. Name their "
+                "column with columns (--columns label=COLUMN)."
+            )
+        self._hold_out.check_all_matched()
 
-    def _assigner(self) -> Callable[[str | None, bool, str | None], str]:
-        own_splits = [own for (own,) in self._db.execute("SELECT DISTINCT own FROM clips") if own]
-        policy = splits.SplitPolicy(own_splits, self._options.splits, self._hold_out)
-        whole = {own: policy.whole(own) for own in (*own_splits, splits.TRAIN)}
-        for own in sorted(own_splits):
-            if self._options.splits and not whole[own]:
+    def _policy(self, needs_label: dict[str | None, bool]) -> splits.SplitPolicy:
+        """Settles the splits, and gives SQL the function `assign`."""
+        options, owns = self._options, sorted(filter(None, needs_label))
+        policy = splits.SplitPolicy(owns, options, self._eval_fraction)
+        whole = {own: policy.whole(own or TRAIN) for own in (*owns, None)}
+        held = {name: policy.held(name) for name in options.hold_out or ()}
+        for own in owns:
+            if (options.splits or options.folds) and not whole[own]:
                 self.notes.add("resplit", "The corpus's own splits were assigned anew", own)
-        return lambda own, fixed, key: (
-            (own if fixed else whole[own or splits.TRAIN]) or policy.by_key(key or "")
+        self._db.create_function(
+            "assign",
+            3,
+            lambda own, fixed, key: (
+                held.get(fixed, fixed) or whole[own] or policy.by_key(key or "")
+            ),
+            deterministic=True,
         )
+        if not all(whole.values()):
+            with contextlib.closing(self._to_assign(whole, needs_label)) as clips:
+                policy.settle(clips, {whole[own] or "" for own in owns}, self.notes)
+        return policy
+
+    def _to_assign(
+        self, whole: dict[str | None, str | None], needs_label: dict[str | None, bool]
+    ) -> Generator[tuple[str, float], None, None]:
+        """Yields each clip's key, with its length if folds need that."""
+        has_folds = bool(self._options.folds)
+        query = "SELECT own, key, labelled, clip FROM clips WHERE fixed IS NULL AND key IS NOT NULL"
+        rows = self._db.execute(query + " ORDER BY sequence, offset, rowid" * has_folds)
+        with contextlib.closing(rows), contextlib.closing(Opener(self._storage)) as opener:
+            last, header = None, None
+            for own, key, has_label, blob in rows:
+                if whole[own] or (needs_label[own] and not has_label):
+                    continue
+                if not has_folds:
+                    yield key, 0.0
+                    continue
+                _, source, place, _, start, end, _, in_samples = marshal.loads(blob)
+                if place != last and (end is None or in_samples):
+                    last, header = place, opener.header(source, FileLocation(*place))
+                rate = header.rate if header and in_samples else 1
+                length = header.seconds if header else place[1] / _TYPICAL_BYTES_A_SECOND
+                yield key, max(0.0, (length if end is None else end / rate) - start / rate)
 
 
-def _feature_name(column: str) -> str:
-    """Keeps a corpus's column apart from the features that we add."""
-    if column in CLIP_FEATURES or column == AUDIO:
-        return "corpus_" + column
-    return column + "_" if column.endswith((*COMPANIONS, ENCODING)) else column
+def _repeated(id_: str, is_same_clip: bool, own: str | None, other: str | None) -> str:
+    if not is_same_clip:
+        return f"an earlier clip has the id {id_!r} too. Give each clip an id of its own."
+    if own != other:
+        return f"it is listed in two splits, {other or TRAIN} and {own or TRAIN}. Keep it in one."
+    return (
+        f"an earlier row lists the same audio, as {id_!r}. If the rows are stretches of it, give "
+        "--columns start=COLUMN,end=COLUMN; if they are events that overlap, --annotations events."
+    )

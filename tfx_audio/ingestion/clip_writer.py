@@ -8,6 +8,7 @@ import numpy as np
 from tfx_audio.common.checks import format_size
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora.tables.times import OVERSHOOT_SECONDS
 from tfx_audio.decoding.conform import channel_count, conform
 from tfx_audio.decoding.cutting import Piece, cut
 from tfx_audio.decoding.recording import Recording
@@ -21,9 +22,11 @@ from tfx_audio.records.description import Feature
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.warnings import Warnings
 
-# Segment times are often rounded up, or taken from another copy of the recording.
-_OVERSHOOT_SECONDS = 0.5
 _LATE_SECONDS = 0.01
+_FIX_TIMES = (
+    "Mend its times, give their unit with --time-unit, or read whole files with --columns "
+    "start=,end=."
+)
 
 
 @dataclasses.dataclass
@@ -35,6 +38,7 @@ class Outcome:
     stored: dict[str, StoredClips] = dataclasses.field(default_factory=dict)
     notes: Warnings = dataclasses.field(default_factory=Warnings)
     clipped: int = 0
+    is_mixed: bool = False
 
 
 class ClipWriter:
@@ -60,12 +64,18 @@ class ClipWriter:
     ) -> Outcome:
         options = self._options
         rate = options.rate or recording.rate
-        outcome = Outcome(rate, channel_count(recording, options.channels))
+        channels = options.channels
+        # A corpus may name the channel that a file of one channel was taken from.
+        if channels == "mono" and clips.first.channel is not None and recording.channels > 1:
+            channels = clips.first.channel
+        outcome = Outcome(rate, channel_count(recording, channels))
+        outcome.is_mixed = channels == "mono" and recording.channels > 1
         limit = self._record_limit // (RAW_DTYPES[self._sample_type].itemsize * outcome.channels)
         if options.segment_seconds:
             limit = min(limit, max(1, round(options.segment_seconds * rate)))
-        stretches = ((round(clip.start * rate), _end(clip, rate), clip) for clip in clips)
-        for piece in cut(self._blocks(recording), stretches, limit):
+        timed = (_in_seconds(clip, recording.rate) if clip.in_samples else clip for clip in clips)
+        stretches = ((round(clip.start * rate), _end(clip, rate), clip) for clip in timed)
+        for piece in cut(self._blocks(recording, channels), stretches, limit):
             if problem := self._problem(piece, limit, outcome):
                 piece.more = False
                 reject(rejected(piece.tag, recording.name, problem))
@@ -75,10 +85,10 @@ class ClipWriter:
             outcome.notes.add(*warning, clips.first.source)
         return outcome
 
-    def _blocks(self, recording: Recording) -> Iterator[np.ndarray]:
+    def _blocks(self, recording: Recording, channels: int | str) -> Iterator[np.ndarray]:
         options = self._options
         for block in conform(
-            recording, rate=options.rate, channels=options.channels, encoding=self._sample_type
+            recording, rate=options.rate, channels=channels, encoding=self._sample_type
         ):
             self._beat()
             yield block
@@ -87,7 +97,7 @@ class ClipWriter:
         clip, rate = piece.tag, outcome.rate
         if piece.samples is None:
             return DecodeError(
-                f"it starts at {clip.start:g} s, where the recording has no audio. Mend its times.",
+                f"it starts at {clip.start:g} s, where the recording has no audio. {_FIX_TIMES}",
                 "segment",
             )
         if piece.more and clip.features.get("text"):
@@ -103,13 +113,21 @@ class ClipWriter:
             )
         reached, end = piece.offset + len(piece.samples), _end(clip, rate)
         if not piece.more and end is not None and end - reached > rate // 100:
-            if piece.number == 0 and end - reached > _OVERSHOOT_SECONDS * rate:
+            if piece.number == 0 and end - reached > OVERSHOOT_SECONDS * rate:
                 return DecodeError(
                     f"it ends at {clip.end:g} s, but the recording ends at {reached / rate:g} s. "
-                    "Mend its times.",
+                    f"{_FIX_TIMES}",
                     "segment",
                 )
             outcome.notes.add("short-segment", "Ended early, with their recording", clip.id)
+        stated = clip.features.get("duration")
+        is_whole = not (piece.more or clip.start) and end is None
+        if is_whole and isinstance(stated, int | float) and 0 < stated < 0.9 * reached / rate - 0.5:
+            message = (
+                "Stored whole, though longer than their duration says; to cut them there, give "
+                "--columns duration=duration"
+            )
+            outcome.notes.add("duration", message, clip.id)
         return None
 
     def _write_piece(self, recording: Recording, piece: Piece[Reference], outcome: Outcome) -> None:
@@ -143,6 +161,13 @@ class ClipWriter:
         stored.longest = max(stored.longest, frames)
         stored.add_labels([clip.features.get("label")])
         outcome.clipped += record.row["clipped_fraction"] > 0
+
+
+def _in_seconds(clip: Reference, rate: int) -> Reference:
+    times = clip.features.keys() & {events.STARTS, events.ENDS}
+    scaled = {name: [time / rate for time in clip.features[name]] for name in times}
+    end = clip.end and clip.end / rate
+    return clip._replace(start=clip.start / rate, end=end, features=clip.features | scaled)
 
 
 def _end(clip: Reference, rate: int) -> int | None:

@@ -14,6 +14,7 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
+from tfx_audio.ingestion.review import reviewed
 from tfx_audio.records import checksums, layout
 from tfx_audio.records.clip_encoder import clip_features
 from tfx_audio.records.description import FORMAT_VERSION, Contents, Description, Split
@@ -103,9 +104,7 @@ class Output:
             rejects_crc = checksums.of_written(file)
         accepted = sum(marker.accepted for marker in markers)
         self._check_rejects(accepted, rejected)
-        order = list(self._options.splits or ["train"])
-        names = {split for marker in markers for split in marker.parts}
-        names_in_order = [*(name for name in order if name in names), *sorted(names - set(order))]
+        names = self._options.in_order({split for marker in markers for split in marker.parts})
         description = Description(
             made_by="ingest",
             fingerprint=self._plan.fingerprint,
@@ -118,8 +117,10 @@ class Output:
             rejects_crc32c=rejects_crc,
             changed=changed,
             warnings=list(notes),
-            splits={name: self._join(name, markers) for name in names_in_order},
+            reading=self._plan.reading,
+            splits={name: self._join(name, markers) for name in names},
         )
+        description = reviewed(description, self._publisher, {}, self._options)
         self._publisher.commit(description, self._publisher.prepare(overwrite=True))
 
     def _marker(self, number: int) -> staging.Marker:
@@ -205,14 +206,9 @@ class Output:
         return None
 
     def _other_inputs(self, what: str, options: dict[str, Any]) -> DatasetError:
-        differences = [
-            f"{name} was {options[name]!r}, not {value!r}"
-            for name, value in self._options.content().items()
-            if options.get(name, value) != value
-        ]
-        how = (
-            f"with other options ({'; '.join(differences)})" if differences else "from other inputs"
-        )
+        how = "from other inputs, or by a release that read them differently"
+        if differences := self._options.differences(options):
+            how = f"with other options ({'; '.join(differences)})"
         return DatasetError(
             f"{self.root} holds {what} made {how}. Choose another folder, or pass overwrite "
             "(--overwrite) to replace it."

@@ -22,7 +22,13 @@ class FileClips:
 
     def take(self, clip: Reference, stop: int) -> bool:
         """Adds the next clip, unless it needs another pass."""
-        if clip.place != self._last.place or clip.start < self._last.start:
+        last = self._last
+        is_alike = (clip.place, clip.channel, clip.in_samples) == (
+            last.place,
+            last.channel,
+            last.in_samples,
+        )
+        if not is_alike or clip.start < last.start:
             return False
         self._last, self.count = clip, self.count + 1
         if stop - self._start < _MOST_HELD_BYTES:
@@ -50,4 +56,4 @@ def by_file(references: IO[bytes]) -> Iterator[FileClips]:
 
 
 def _parsed(line: bytes) -> Reference:
-    return Reference.from_json(json.loads(line))
+    return Reference.from_plain(json.loads(line))

@@ -1,17 +1,22 @@
 """From a corpus to a dataset."""
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tfx_audio.common.errors import CorpusError, OptionError
+from tfx_audio.corpora.layouts.given_rows import GivenRows
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion import failures
+from tfx_audio.ingestion.catalog import Source
 from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import planned
+from tfx_audio.ingestion.preview import preview
 from tfx_audio.ingestion.supervisor import Supervisor
-from tfx_audio.records import layout
+from tfx_audio.records.layout import SPOOL, Dataset
 from tfx_audio.records.publish import Publisher
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
@@ -19,7 +24,7 @@ from tfx_audio.storage.locks import locked
 
 
 def ingest(
-    source: files.Path,
+    source: files.Path | Iterable[Mapping[str, Any]],
     out: files.Path,
     *,
     sample_rate: int | str | None = 16_000,
@@ -27,11 +32,17 @@ def ingest(
     encoding: str = "pcm16",
     splits: Mapping[str, float] | None = None,
     split_by: str | None = None,
+    hold_out: Mapping[str, Mapping[str, Any]] | None = None,
+    folds: int | None = None,
     name_pattern: str | None = None,
     segment_seconds: float | None = None,
     layout: str = "auto",
     columns: Mapping[str, str] | None = None,
     audio_root: files.Path | None = None,
+    annotations: str = "clips",
+    label_separator: str | None = None,
+    time_unit: str | None = None,
+    text_encoding: str | None = None,
     payload_types: Mapping[int, str] | None = None,
     join_calls: bool = False,
     max_record_bytes: int | str = "16MiB",
@@ -43,6 +54,7 @@ def ingest(
     workers: int | None = None,
     memory: int | str = "256MiB",
     overwrite: bool = False,
+    dry_run: bool = False,
     beam_args: Sequence[str] = (),
 ) -> Summary:
     """Decodes a corpus into a dataset, in memory that does not grow with the corpus.
@@ -51,7 +63,9 @@ def ingest(
     the job. On a finished dataset of the same inputs and options, it only returns the summary.
 
     Args:
-        source: A folder, a glob, one recording, an archive or a manifest; local or a URL.
+        source: A folder, a glob, one recording, an archive or a manifest; local or a URL. Or a
+            DataFrame or an iterable of dicts, with a manifest's columns. There, `audio` is a path,
+            a file's bytes, or `(samples, rate)`.
         out: The dataset's folder; local or a URL.
         sample_rate: The stored rate in Hz, or "native" to keep each recording's own.
         channels: "mono" mixes them, "keep" keeps them, and a number picks one, from 0.
@@ -60,11 +74,19 @@ def ingest(
         splits: Names and weights, such as {"train": 8, "eval": 2}. By default the corpus's own
             splits are kept, and a corpus without any goes to "train".
         split_by: A feature, such as "speaker", whose every value stays within one split.
-        name_pattern: Takes features from file names, as in "{label}_{speaker}_{take}".
+        hold_out: Puts clips in a split by a feature's values: {"test": {"speaker": ["theo"]}}.
+        folds: Makes this many splits, "fold1" and on, of whole groups and near-equal hours.
+        name_pattern: Takes features and the split from the end of each path, as in
+            "{label}_{speaker}_{take}" or "{speaker}/{label}/{split}/{}".
         segment_seconds: Cuts recordings into records of this length.
         layout: What the corpus is, if detection gets it wrong.
         columns: Which column of a manifest means what, as in {"audio": "mix_wav"}.
         audio_root: The folder that a manifest's paths are relative to.
+        annotations: "clips" makes a clip of each row with times. "events" keeps whole recordings,
+            with those rows as their timed events.
+        label_separator: Splits each label at this text, such as ",", into the list `labels`.
+        time_unit: "seconds", "milliseconds" or "samples", if a column's name does not say.
+        text_encoding: The encoding of text and file names that are not Unicode, such as "gbk".
         payload_types: Codecs for RTP payload types that no SDP explains, as {96: "opus"}.
         join_calls: Stores a call's two directions as two channels of one recording.
         max_record_bytes: The most audio in one record. A longer recording is cut.
@@ -76,6 +98,8 @@ def ingest(
         workers: How many bundles to decode at once; by default one for each core, up to eight.
         memory: The budget for each worker's buffers, on top of its imports.
         overwrite: Replaces a dataset in `out` that came from other inputs or options.
+        dry_run: Only lists the corpus and returns how it would be read. Nothing is decoded or
+            written.
         beam_args: Flags for Beam, such as those that choose a runner.
 
     Raises:
@@ -85,25 +109,29 @@ def ingest(
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "out")}
     options = IngestOptions(**given)
-    return run([Selection.of(options.storage, source)], files.absolute(out), options)
+    out, storage = files.absolute(out), options.storage
+    if isinstance(source, str | os.PathLike):
+        return run([Selection.of(storage, source)], out, options)
+    spool = None if dry_run else files.join(out, SPOOL)
+    return run([GivenRows(storage, source, spool)], out, options)
 
 
 def run(
-    selections: Sequence[Selection], out: str, options: IngestOptions, hold_out: float | None = None
+    sources: Sequence[Source], out: str, options: IngestOptions, eval_fraction: float | None = None
 ) -> Summary:
-    """Ingests the selections. See `SplitPolicy` for `hold_out`."""
+    """Ingests the sources. See `SplitPolicy` for `eval_fraction`."""
     storage = options.storage
     try:
-        for selection in selections:
-            selection.check_exists()
-            if os.path.realpath(selection.path) == os.path.realpath(out):
-                raise OptionError(
-                    f"{out} is both the corpus and the output. Choose another output."
-                )
+        sources = [_checked(s, out) if isinstance(s, Selection) else s for s in sources]
+        if options.dry_run:
+            return preview(sources, out, options, eval_fraction)
         with (
             locked(storage, out) as lock,
+            _without_spool(storage, out),
             contextlib.closing(Supervisor(out, options, lock)) as supervisor,
-            planned(selections, options, hold_out, dataset_to_keep(storage, out, options)) as plan,
+            planned(
+                sources, options, eval_fraction, dataset_to_keep(storage, out, options)
+            ) as plan,
         ):
             output = Output(Publisher(storage, out, lock), plan, options)
             if output.begin():
@@ -113,6 +141,23 @@ def run(
                 except CorpusError:
                     output.refuse()
                     raise
-        return Summary.of(layout.Dataset.open(out, storage))
+        return Summary.of(Dataset.open(out, storage))
     except OSError as error:
         raise failures.storage_error(error.errno, str(error), out) from error
+
+
+def _checked(selection: Selection, out: str) -> Selection:
+    selection.check_exists()
+    if os.path.realpath(selection.path) == os.path.realpath(out):
+        raise OptionError(f"{out} is both the corpus and the output. Choose another output.")
+    return dataclasses.replace(selection, output=selection.output or out)
+
+
+@contextlib.contextmanager
+def _without_spool(storage: files.Storage, out: str) -> Iterator[None]:
+    """Removes the audio that was given in memory, this run's or a killed one's."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            storage.remove_folder(files.join(out, SPOOL))

@@ -2,12 +2,12 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
-from tfx_audio.corpora.options import LAYOUTS, ROLES, CorpusOptions
+from tfx_audio.corpora.options import CorpusOptions
 from tfx_audio.decoding.options import check_audio_form, target_rate
 from tfx_audio.storage import files
 
@@ -15,8 +15,11 @@ ENCODINGS = ("pcm16", "float32", "flac")
 # These decide how a run goes. The others decide what it writes.
 _RUN_OPTIONS = frozenset(
     ["strict", "max_reject_fraction", "decode_timeout", "workers", "memory", "overwrite",
-     "beam_args"]
+     "beam_args", "dry_run"]
 )  # fmt: skip
+# Format 1 lacked these. At their defaults they stay out of the fingerprint, which must not change.
+_LATER_OPTIONS = {"annotations": "clips", "label_separator": None, "time_unit": None,
+                  "text_encoding": None, "hold_out": None, "folds": None}  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,8 +29,6 @@ class IngestOptions(CorpusOptions):
     sample_rate: int | str | None = 16_000
     channels: int | str = "mono"
     encoding: str = "pcm16"
-    splits: Mapping[str, float] | None = None
-    split_by: str | None = None
     segment_seconds: float | None = None
     payload_types: Mapping[Any, str] | None = None
     join_calls: bool = False
@@ -40,24 +41,15 @@ class IngestOptions(CorpusOptions):
     workers: int | None = None
     memory: int | str = checks.DEFAULT_MEMORY
     overwrite: bool = False
+    dry_run: bool = False
     beam_args: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_audio_form(self.sample_rate, self.channels)
         checks.one_of("encoding", self.encoding, ENCODINGS)
         checks.one_of("compression", self.compression, (None, "gzip"))
-        checks.one_of("layout", self.layout, LAYOUTS)
         checks.positive_number("decode_timeout", self.decode_timeout)
-        if self.splits is not None:
-            if not isinstance(self.splits, Mapping) or not self.splits:
-                raise OptionError(
-                    f"splits is {self.splits!r}; give names and weights, such as "
-                    "{'train': 8, 'eval': 2}."
-                )
-            for name, weight in self.splits.items():
-                checks.positive_number(f"The weight of split {checks.split_name(name)!r}", weight)
-        for role in self.columns or ():
-            checks.one_of("A key of columns", role, ROLES)
         if self.segment_seconds is not None:
             checks.positive_number("segment_seconds", self.segment_seconds)
         if not 0 <= self.max_reject_fraction <= 1:
@@ -93,6 +85,11 @@ class IngestOptions(CorpusOptions):
     def memory_limit(self) -> int:
         return checks.parse_memory(self.memory)
 
+    def in_order(self, splits: Collection[str]) -> list[str]:
+        """Returns splits in the order that they were asked for, and any others by name."""
+        asked = list(self.splits or ["train"])
+        return [*(name for name in asked if name in splits), *sorted({*splits} - {*asked})]
+
     def to_json(self) -> dict[str, Any]:
         """Returns every option in one spelling, so that equal options compare equal."""
         given = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -111,7 +108,16 @@ class IngestOptions(CorpusOptions):
 
     def content(self) -> dict[str, Any]:
         """Returns the options that decide the dataset's bytes."""
-        return {name: value for name, value in self.to_json().items() if name not in _RUN_OPTIONS}
+        return {
+            name: value
+            for name, value in self.to_json().items()
+            if name not in _RUN_OPTIONS and (name, value) not in _LATER_OPTIONS.items()
+        }
+
+    def differences(self, content: Mapping[str, Any]) -> list[str]:
+        """Says how the `content` of other options differs from this."""
+        was, now = _LATER_OPTIONS | dict(content), _LATER_OPTIONS | self.content()
+        return [f"{n} was {was[n]!r}, not {now[n]!r}" for n in now if was.get(n, now[n]) != now[n]]
 
 
 def worker_count(workers: int | None) -> int:

@@ -9,18 +9,18 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.references import Reference, Reject
-from tfx_audio.corpora.selection import Selection
 from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
-from tfx_audio.ingestion.catalog import Catalog
+from tfx_audio.ingestion.catalog import Catalog, Source
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import description, layout
+from tfx_audio.records.summary import format_warning
 from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.storage import files, scratch
 from tfx_audio.storage.files import Storage
@@ -40,6 +40,8 @@ class Plan:
     Attributes:
         bundles: Each bundle's fingerprint.
         clips: How many references each bundle has.
+        splits: How many each split has.
+        reading: What listing found of the columns and of the files that it did not use.
         fingerprint: Changes with any input, any option that decides bytes, and the format.
     """
 
@@ -50,6 +52,8 @@ class Plan:
     rejected: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     bundles: list[str] = dataclasses.field(default_factory=list)
     clips: list[int] = dataclasses.field(default_factory=list)
+    splits: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    reading: description.Reading = dataclasses.field(default_factory=description.Reading)
     source_bytes: int = 0
     fingerprint: str = ""
 
@@ -76,9 +80,9 @@ class Plan:
 
 @contextlib.contextmanager
 def planned(
-    selections: Sequence[Selection],
+    sources: Sequence[Source],
     options: IngestOptions,
-    hold_out: float | None,
+    eval_fraction: float | None,
     finished: layout.Dataset | None = None,
 ) -> Iterator[Plan]:
     """Yields a plan whose files last until the block ends.
@@ -92,7 +96,7 @@ def planned(
         chosen_types(options.payload_types)
     with scratch.as_storage_errors(), tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
-        recipe = json.dumps([version, options.content(), hold_out], sort_keys=True)
+        recipe = json.dumps([version, options.content(), eval_fraction], sort_keys=True)
         whole = hashlib.sha256(recipe.encode())
         with open(plan.rejects_path, "wb") as rejects:
 
@@ -104,16 +108,21 @@ def planned(
                 whole.update(ascii((item.source, item.cause)).encode())
 
             with contextlib.closing(
-                Catalog(selections, options, hold_out, reject, version)
+                Catalog(sources, options, eval_fraction, reject, version)
             ) as catalog:
                 _pack(plan, catalog, options, recipe + json.dumps(decoder_versions()), whole)
         if not plan.bundles and not plan.rejected:
-            raise CorpusError(
-                f"{', '.join(map(str, selections))} holds no audio. Give a folder of recordings "
-                "such as label/clip.wav, a quoted glob, an archive or a manifest."
-            )
+            raise no_audio(sources, plan.notes)
         plan.fingerprint = whole.hexdigest()
         yield plan
+
+
+def no_audio(sources: Sequence[Source], notes: Iterable[DatasetWarning]) -> CorpusError:
+    seen = "".join(f" {format_warning(vars(warning))}." for warning in notes)
+    return CorpusError(
+        f"{', '.join(map(str, sources))} holds no audio. Give a folder of recordings such as "
+        f"label/clip.wav, a quoted glob, an archive or a manifest.{seen}"
+    )
 
 
 def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, whole: Any) -> None:
@@ -126,9 +135,11 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
         digest, count = hashlib.sha256(), 0
         with open(staging.references_path(plan.folder, number), "wb") as file:
             for _, clip in group:
-                file.write(files.json_line(clip))
+                fields = clip[: 7 if clip.channel is None and not clip.in_samples else 9]
+                file.write(files.json_line(fields))
+                plan.splits[clip.split or ""] += 1
                 # Without the path and the version, so that a corpus can move.
-                digest.update(ascii((*clip[:2], clip.place[1:6], *clip[3:])).encode())
+                digest.update(ascii((*clip[:2], clip.place[1:6], *fields[3:])).encode())
                 count += 1
         whole.update(digest.digest())
         # An empty list is stored by its column's type, which other bundles' clips decide.
@@ -136,7 +147,7 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
         plan.bundles.append(digest.hexdigest())
         plan.clips.append(count)
     plan.found, plan.features, plan.notes = catalog.found, catalog.features, list(catalog.notes)
-    plan.source_bytes = catalog.source_bytes
+    plan.source_bytes, plan.reading = catalog.source_bytes, catalog.notes.reading()
 
 
 def _numbered(clips: Iterator[Reference], limit: int) -> Iterator[tuple[int, Reference]]:

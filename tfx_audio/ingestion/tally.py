@@ -58,7 +58,7 @@ class Tally:
             self._stored[split].add(stored)
         if outcome.stored:
             self._changed["resampled"] += outcome.rate != recording.rate
-            self._changed["mixed"] += self._options.channels == "mono" and recording.channels > 1
+            self._changed["mixed"] += outcome.is_mixed
             self._changed["clipped"] += outcome.clipped
 
     def finish(self, fingerprint: str, writers: Mapping[str, ShardWriter]) -> staging.Marker:

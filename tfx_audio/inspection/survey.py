@@ -79,6 +79,8 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             records, seconds, speakers = self._db.execute(query, [split]).fetchone()
             counted = {"records": records, "seconds": seconds} | summary.splits.get(split, {})
             splits[split] = counted | {"speakers": speakers, "labels": self._counts("label", split)}
+        warnings = [*self._warnings(), *self._missing_labels()]
+        kinds = {warning["kind"] for warning in warnings}
         return summary.to_dict() | {
             "splits": splits,
             "labels": self._counts("label"),
@@ -87,7 +89,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             "codecs": self._counts("codec"),
             "durations": self._spread("seconds", "seconds > 0"),
             "loudness_db": self._spread("rms", "rms IS NOT NULL", in_decibels=True),
-            "warnings": [*self._warnings(), *self._missing_labels(), *summary.warnings],
+            "warnings": warnings + [w for w in summary.warnings if w["kind"] not in kinds],
         }
 
     def chosen(self) -> dict[str, dict[int, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from tfx_audio.decoding.levels import measure
+from tfx_audio.decoding.levels import Levels, measure
 from tfx_audio.records import audio_encodings, wire
 from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, ENCODING, SHAPE, Row
 from tfx_audio.records.description import Feature
@@ -30,6 +30,8 @@ CLIP_FEATURES = {
     "silent_fraction": "float32",
     "digest": "string",
 }
+# What `clip_record` finds out from the samples.
+MEASURED = (*Levels._fields, "digest")
 
 
 def type_entry(name: str, dtype: str) -> bytes:

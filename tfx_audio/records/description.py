@@ -14,7 +14,7 @@ from tfx_audio.storage.files import plain
 FORMAT = "tfx_audio"
 FORMAT_VERSION = 2
 _CHECKSUM = "crc32c"
-_MOST_LABELS = 10_000
+MOST_LABELS = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Contents:
     def add_labels(self, labels: Iterable[object] | None) -> None:
         if labels is not None and self.labels is not None:
             self.labels.update([str(label) for label in labels if isinstance(label, str)])
-        if labels is None or len(self.labels or ()) > _MOST_LABELS:
+        if labels is None or len(self.labels or ()) > MOST_LABELS:
             self.labels = None
 
     def merge(self, others: Iterable["Contents"]) -> None:
@@ -97,6 +97,26 @@ class Split(Contents):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What ingest took a corpus to mean.
+
+    Attributes:
+        labels, speakers: How many records have each, the commonest first; at most 10,000.
+        groups: For each feature that chose splits, its values in each split.
+        transcript: The start of one record's text.
+        columns: The role of each column of the manifests; "feature" if it has none.
+        unused: How many files were neither used nor rejected, by kind.
+    """
+
+    labels: dict[str, int] = dataclasses.field(default_factory=dict)
+    speakers: dict[str, int] = dataclasses.field(default_factory=dict)
+    groups: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
+    transcript: str = ""
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)
+    unused: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Description:
     """`write` leaves out the fields that have defaults. `Summary` explains most of them."""
 
@@ -114,6 +134,7 @@ class Description:
     rejects_crc32c: int | None = None
     changed: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: Sequence[DatasetWarning] = ()
+    reading: Reading = dataclasses.field(default_factory=Reading)
     splits: dict[str, Split]
 
     def __post_init__(self) -> None:

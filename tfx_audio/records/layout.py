@@ -14,6 +14,8 @@ REJECTS = "rejects.jsonl"
 INDEX, TABLE = "index", "table"
 STAGING = ".staging"
 INGEST_STATE = "state.json"
+# Where audio that ingest was given in memory waits for the workers.
+SPOOL = ".tfx_audio-spool"
 SPLIT_PREFIX = "Split-"
 
 

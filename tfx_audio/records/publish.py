@@ -20,7 +20,7 @@ from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locks import LEASE, Lock
 
-_HARMLESS = (LEASE, layout.STAGING, ".DS_Store", "lost+found")
+_HARMLESS = (LEASE, layout.STAGING, layout.SPOOL, ".DS_Store", "lost+found")
 _REPLACED = "replaced.json"
 _STAGED = (layout.DESCRIPTION, layout.REJECTS, layout.INDEX, layout.TABLE, layout.INGEST_STATE,
            _REPLACED, "scratch", "parts", "references", "rejects", "committed", "plan")  # fmt: skip

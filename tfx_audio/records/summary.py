@@ -2,10 +2,12 @@
 
 import dataclasses
 import html
+from collections.abc import Iterator
 from typing import Any
 
 from tfx_audio.common.checks import counted, printable
 from tfx_audio.records import layout
+from tfx_audio.records.description import MOST_LABELS
 from tfx_audio.storage import files
 
 
@@ -21,6 +23,12 @@ class Summary:
         found: What the corpus was taken to be.
         changed: How many recordings were `resampled` and `mixed`, and how many records `clipped`.
         warnings: Each has a `kind`, a `message`, a `count` and the first few `ids`.
+        labels, speakers: How many records have each, the commonest first; at most 10,000.
+        groups: For each feature of `split_by` and `hold_out`, its values in each split.
+        transcript: The start of one record's text.
+        columns: The role of each column of the manifests; "feature" if it has none.
+        unused: How many files were neither used nor rejected, by kind.
+        dry_run: Whether nothing was decoded. `records` then counts clips, and `seconds` is 0.
     """
 
     path: str
@@ -30,6 +38,13 @@ class Summary:
     found: str
     changed: dict[str, int]
     warnings: list[dict[str, Any]]
+    labels: dict[str, int] = dataclasses.field(default_factory=dict)
+    speakers: dict[str, int] = dataclasses.field(default_factory=dict)
+    groups: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
+    transcript: str = ""
+    columns: dict[str, str] = dataclasses.field(default_factory=dict)
+    unused: dict[str, int] = dataclasses.field(default_factory=dict)
+    dry_run: bool = False
 
     @classmethod
     def of(cls, dataset: layout.Dataset) -> "Summary":
@@ -45,26 +60,52 @@ class Summary:
             found=described.found,
             changed=described.changed,
             warnings=list(map(dataclasses.asdict, described.warnings)),
+            **vars(described.reading),
         )
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
-        lines = [self.path + (f" (from {self.found})" if self.found else "")]
-        width = max(map(len, self.splits), default=0)
+        title = "A dry run, with nothing decoded or written" if self.dry_run else self.path
+        lines = [title + (f" (from {self.found})" if self.found else "")]
+        width, unit = max(map(len, self.splits), default=0), "clip" if self.dry_run else "record"
         for name, split in self.splits.items():
             length = f", {format_duration(split['seconds'])}" if split["seconds"] else ""
-            lines.append(f"  {name:{width}}  {counted(split['records'], 'record')}{length}")
+            lines.append(f"  {name:{width}}  {counted(split['records'], unit)}{length}")
+        lines += [f"  {line}" for line in self._reading()]
         if any(self.changed.values()):
             lines.append(f"  {_counts(self.changed)}")
         if self.rejected:
-            lines.append(
-                f"  {self.rejected:,} rejected ({_counts(self.rejected_by_cause)}): see "
-                + files.join(self.path, layout.REJECTS)
-            )
+            where = "" if self.dry_run else f": see {files.join(self.path, layout.REJECTS)}"
+            lines.append(f"  {self.rejected:,} rejected ({_counts(self.rejected_by_cause)}){where}")
         lines += [f"  warning: {format_warning(warning)}" for warning in self.warnings]
         return "\n".join(map(printable, lines))
+
+    def _reading(self) -> Iterator[str]:
+        for noun, counts in (("label", self.labels), ("speaker", self.speakers)):
+            if counts:
+                shown = _first([f"{name[:40]} ({count:,})" for name, count in counts.items()])
+                over = "over " * (len(counts) >= MOST_LABELS)
+                yield f"{over}{counted(len(counts), noun)}: {shown}"
+        for feature, homes in self.groups.items():
+            yield from (
+                f"{feature} in {split}: {_first(values)}" for split, values in homes.items()
+            )
+        if self.transcript:
+            yield f'a transcript: "{self.transcript}"'
+        if self.columns:
+            roles = [
+                f"{name} as {role}" for name, role in self.columns.items() if role != "feature"
+            ]
+            rest = [name for name, role in self.columns.items() if role == "feature"]
+            yield (
+                "columns: "
+                + ", ".join(roles)
+                + f"; kept as features: {_first(rest, 30)}" * bool(rest)
+            )
+        if self.unused:
+            yield f"files not used: {_counts(self.unused)}"
 
     def _repr_html_(self) -> str:
         title, *lines = str(self).split("\n")
@@ -90,6 +131,10 @@ def format_warning(warning: dict[str, Any], most: int = 5) -> str:
     shown = warning["ids"][:most]
     more = warning["count"] - len(shown)
     return f"{warning['message']}: {', '.join(shown)}" + (f" and {more:,} more" if more > 0 else "")
+
+
+def _first(items: list[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -14,7 +14,8 @@ import numpy as np
 from tfx_audio.common.checks import KIB, MIB
 from tfx_audio.records import checksums, events, layout
 from tfx_audio.records.decoder import AUDIO, Row
-from tfx_audio.records.description import Feature
+from tfx_audio.records.description import Feature, Split
+from tfx_audio.storage.files import Storage
 
 _LONGEST_ARRAY = 64
 _CHUNK_BYTES, _GROUP_BYTES = 128 * KIB, 4 * MIB
@@ -85,10 +86,15 @@ def _chunks(parts: Iterable[IO[bytes]]) -> Iterator[bytes]:
 
 def read(dataset: layout.Dataset, split: str, names: Sequence[str]) -> Iterator[Row]:
     """Checks a split's table, and yields these columns of each row."""
+    return read_file(
+        dataset.storage, dataset.path(layout.table_name(split)), dataset.split(split), names
+    )
+
+
+def read_file(storage: Storage, path: str, described: Split, names: Sequence[str]) -> Iterator[Row]:
     import pyarrow.parquet as pq
 
-    described, path = dataset.split(split), dataset.path(layout.table_name(split))
-    with checksums.open_checked(dataset.storage, path, described.table_crc32c) as file:
+    with checksums.open_checked(storage, path, described.table_crc32c) as file:
         if not names:
             yield from ({} for _ in range(described.records))
             return

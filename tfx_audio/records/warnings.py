@@ -20,8 +20,12 @@ class Warnings:
     def __init__(self) -> None:
         self._by_kind: dict[str, DatasetWarning] = {}
 
-    def add(self, kind: str, message: str, name: str) -> None:
-        self.merge([DatasetWarning(kind, message, 1, [name])])
+    def add(self, kind: str, message: str, name: str, *, first: bool = False) -> None:
+        """Counts one more name. With `first`, it is shown before those that came earlier."""
+        new = DatasetWarning(kind, message, 1, [name])
+        if first and (known := self._by_kind.get(kind)):
+            self._by_kind[kind], new = new, known
+        self.merge([new])
 
     def merge(self, others: Iterable[DatasetWarning]) -> None:
         for new in others:

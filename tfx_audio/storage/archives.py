@@ -52,8 +52,17 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     return decompressor(file) if decompressor and not is_plain else file
 
 
-def members(storage: Storage, archive: FileLocation) -> Iterator[Member]:
-    """Yields an archive's files in stored order. Names are only ever used as names."""
+class DamagedArchiveError(CorpusError):
+    """A file named as an archive cannot be listed to its end."""
+
+
+def members(
+    storage: Storage, archive: FileLocation, as_text: Callable[[str, str], str]
+) -> Iterator[Member]:
+    """Yields an archive's files in stored order. Names are only ever used as names.
+
+    `as_text` gets each name, with what is not UTF-8 escaped, and the format's older encoding.
+    """
     total = 0
     try:
         with storage.open(archive.path) as file:
@@ -67,9 +76,13 @@ def members(storage: Storage, archive: FileLocation) -> Iterator[Member]:
                         f"{format_size(total)}; the limit is {MAX_EXPANSION} times its size. If "
                         "that is right, unpack it and give the folder."
                     )
-                yield member._replace(name=_clean(member.name))
+                older = "cp437" if is_zip else "utf-8"
+                link = member.link and _clean(as_text(member.link, older))
+                yield Member(
+                    _clean(as_text(member.name, older)), member.place, member.content, link
+                )
     except READ_ERRORS as error:
-        raise CorpusError(
+        raise DamagedArchiveError(
             f"{archive.path} is cut short or is not a tar or zip file ({error}). Download it again."
         ) from None
 
@@ -111,7 +124,7 @@ def _tar_members(file: IO[bytes], archive: FileLocation) -> Iterator[Member]:
             elif header.islnk() or header.issym():
                 here = header.name.rpartition("/")[0] if header.issym() else ""
                 target = posixpath.normpath(posixpath.join(here, header.linkname))
-                yield Member(header.name, place, link=_clean(target))
+                yield Member(header.name, place, link=target)
     # The checksum of a compressed stream comes after the last member.
     while kind == STREAM and plain.read(MIB) and plain.tell() < tar.offset + 16 * MIB:
         pass
@@ -132,11 +145,8 @@ def _zip_members(file: IO[bytes], archive: FileLocation) -> Iterator[Member]:
         length, packed, offset = (
             next(wide, n) if n == 0xFFFFFFFF else n for n in (length, packed, offset)
         )
-        try:
-            name = raw_name.decode()
-        except UnicodeDecodeError:
-            name = raw_name.decode("cp437")
-        if not name.endswith(("/", "\\")):
+        name = raw_name.decode(errors="surrogateescape")
+        if not name.endswith("/") and (length or not name.endswith("\\")):
             detail = [method, packed, crc, flags]
             yield Member(
                 name, archive._replace(size=length, kind=ZIP, offset=offset, detail=detail)

@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from tfx_audio.common.checks import MIB
 from tfx_audio.storage.locations import Entry
 from tfx_audio.storage.seekable import Window
-from tfx_audio.storage.settings import Settings, read_settings
+from tfx_audio.storage.settings import SCHEMES, Settings, read_settings
 
 if TYPE_CHECKING:
     from tfx_audio.storage.remote import RemoteFileSystem
@@ -32,6 +32,11 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.E
 
 def is_remote(path: str) -> bool:
     return _URL.match(path) is not None
+
+
+def is_reachable(path: str) -> bool:
+    """Says whether a path is local, or a URL of a kind that we read."""
+    return not is_remote(path) or path.partition("://")[0] in SCHEMES
 
 
 def absolute(path: Path) -> str:

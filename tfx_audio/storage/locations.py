@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 # How to get at a file's bytes.
-FILE, TAR, ZIP, STREAM, PARQUET = "file", "tar", "zip", "stream", "parquet"
+FILE, TAR, ZIP, STREAM, PARQUET, SPOOL = "file", "tar", "zip", "stream", "parquet", "spool"
 
 
 class Entry(NamedTuple):
@@ -26,7 +26,8 @@ class FileLocation(NamedTuple):
     Attributes:
         path: The file itself, or the archive or table that holds it.
         stamp: When `path` last changed.
-        kind: FILE, or what `path` is. STREAM is a compressed tar, which cannot seek.
+        kind: FILE, or what `path` is. STREAM is a compressed tar, which cannot seek. SPOOL
+            is a file of ours that holds audio which was given in memory.
         offset: Where in an archive the member starts, or its row in a table.
         detail: What else that kind needs to open it.
         version: That of `path` when it was listed, if offsets into it must stay true.

@@ -13,7 +13,7 @@ import fsspec
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import Error, MissingExtraError, OptionError, import_extra
 from tfx_audio.storage.locations import Entry
-from tfx_audio.storage.settings import Settings
+from tfx_audio.storage.settings import SCHEMES, Settings
 
 _UPLOAD_BYTES = 8 * MIB
 _TIMEOUT_SECONDS = 60
@@ -197,7 +197,7 @@ _UNCACHED = {"skip_instance_cache": True, "use_listings_cache": False}
 def file_system(url: str, settings: Settings) -> RemoteFileSystem:
     """Returns this process's client for a URL. One made before a fork would hang after it."""
     scheme, _, rest = url.partition("://")
-    if scheme not in ("s3", "gs", "azfs", "hdfs"):
+    if scheme not in SCHEMES:
         raise MissingExtraError(
             f"{url}: this kind of URL is not read; s3://, gs://, azfs:// and hdfs:// are. Copy the "
             "files to a local folder."

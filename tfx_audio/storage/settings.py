@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 Settings = tuple[tuple[str, str], ...]
 
+SCHEMES = ("s3", "gs", "azfs", "hdfs")
+
 _SECRETS = ("s3_access_key_id", "s3_secret_access_key", "s3_session_token",
             "azure_connection_string")  # fmt: skip
 _VALUES = (*_SECRETS, "s3_endpoint_url", "s3_region_name", "s3_api_version", "s3_verify",

@@ -13,10 +13,14 @@ from tfx_audio.components.example_gen import AudioExampleGen
 from tfx_audio.components.schema_gen import AudioSchemaGen
 from tfx_audio.components.statistics_gen import AudioStatisticsGen
 from tfx_audio.components.transform import AudioTransform
+from tfx_audio.corpora.splits import RUN_EVAL_FRACTION
 from tfx_audio.ingestion.options import IngestOptions
 
 NAME = "tfx_audio"
-EVAL_FRACTION = 0.1
+
+
+class _TrainingExampleGen(AudioExampleGen):
+    _FOR_TRAINING = True
 
 
 def example_gen(source: str, options: IngestOptions) -> Any:
@@ -24,7 +28,9 @@ def example_gen(source: str, options: IngestOptions) -> Any:
     # The runner applies the budget.
     left_out = ("beam_args", "overwrite", "memory", "workers")
     given = {name: value for name, value in options.to_json().items() if name not in left_out}
-    return AudioExampleGen(source, eval_fraction=EVAL_FRACTION, **given).with_id("ExampleGen")
+    return _TrainingExampleGen(source, eval_fraction=RUN_EVAL_FRACTION, **given).with_id(
+        "ExampleGen"
+    )
 
 
 def later_steps(

@@ -21,10 +21,10 @@ from tfx_audio.components.default_pipeline.evaluation import Evaluation
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import PeakMemory, tidied
 from tfx_audio.components.plumbing.private_api import path_utils
+from tfx_audio.components.plumbing.training_input import check_trainable
 from tfx_audio.inference.model import latest_version
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.layout import Dataset, split_folder
-from tfx_audio.tasks import DEFAULT_TASK
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,14 +90,8 @@ def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
 
 def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
     """Says at once what would stop a later step. Returns the sample rate."""
-    if "train" not in dataset.splits or "eval" not in dataset.splits:
-        counts = ", ".join(f"{name}: {split.records}" for name, split in dataset.splits.items())
-        raise CorpusError(
-            f"{source} needs clips to train on and clips to evaluate on, but its splits are "
-            f"{counts}. Add clips, or set the shares with --splits train=8,eval=2."
-        )
-    if DEFAULT_TASK.target not in dataset.split("train").features:
-        raise CorpusError(f"{source} has no labels. {DEFAULT_TASK.advice}")
+    counts = {name: split.records for name, split in dataset.splits.items()}
+    check_trainable(source, counts, dataset.split("train").features if "train" in counts else {})
     rates = sorted(
         {rate for name in ("train", "eval") for rate in dataset.split(name).sample_rates}
     )

@@ -20,15 +20,22 @@ from tfx_audio.storage.settings import split_secrets
 STOCK_EVAL_FRACTION = 1 / 3
 
 
-def pack(options: IngestOptions, eval_fraction: float, own_splits: bool) -> Any:
+def pack(
+    given: Mapping[str, Any], eval_fraction: float, *, own_splits: bool, for_training: bool = False
+) -> Any:
     """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order.
 
     ML Metadata records it, so credentials are left out.
     """
+    options = IngestOptions(**given)
+    if options.dry_run:
+        raise OptionError("A component has no dry run. Call tfx_audio.ingest(..., dry_run=True).")
     settings = {
         "options": options.to_json() | {"beam_args": split_secrets(options.beam_args)[0]},
         "eval_fraction": eval_fraction,
         "own_splits": own_splits,
+        "for_training": for_training,
+        "is_rate_given": "sample_rate" in given,
     }
     config = example_gen_pb2.CustomConfig()
     config.custom_config.Pack(wrappers_pb2.StringValue(value=json.dumps(settings)))
@@ -52,9 +59,19 @@ def all_beam_args(properties: Mapping[str, Any], given: Sequence[str]) -> list[s
 
 @dataclasses.dataclass(frozen=True)
 class Request:
+    """What an ExampleGen is to do.
+
+    Attributes:
+        for_training: Set by `run`, which needs labels and two splits, and leaves out of `train`
+            the audio that another split has.
+        is_rate_given: Whether the user chose the sample rate, so that a dataset must have it too.
+    """
+
     selections: list[Selection]
     options: IngestOptions
-    hold_out: float
+    eval_fraction: float
+    for_training: bool
+    is_rate_given: bool
 
     @classmethod
     def of(cls, properties: Mapping[str, Any], beam_args: Sequence[str] = ()) -> "Request":
@@ -71,7 +88,9 @@ class Request:
                 f"input_config has {len(inputs)} splits, and output splits are given too. Give "
                 "one input split to divide, or no output splits."
             )
-        keeps_names = len(inputs) > 1 or not (options.get("splits") or settings.get("own_splits"))
+        keeps_names = len(inputs) > 1 or not (
+            options.get("splits") or options.get("folds") or settings.get("own_splits")
+        )
         base = properties.get("input_base")
         if not base:
             raise OptionError("input_base is empty; give the corpus's folder.")
@@ -82,8 +101,13 @@ class Request:
             )
             for split in inputs
         ]
-        hold_out = settings.get("eval_fraction", STOCK_EVAL_FRACTION)
-        return cls(selections, IngestOptions(**options | budget.given()), hold_out)
+        return cls(
+            selections,
+            IngestOptions(**options | budget.given()),
+            settings.get("eval_fraction", STOCK_EVAL_FRACTION),
+            settings.get("for_training", False),
+            settings.get("is_rate_given", False),
+        )
 
     def dataset(self) -> layout.Dataset | None:
         """Returns the input, if it is a dataset already."""

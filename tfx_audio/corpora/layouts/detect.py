@@ -1,31 +1,48 @@
-"""Recognises a corpus's layout and lists its clips."""
+"""Recognises a corpus's layout, lists its clips, and accounts for its other files."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from tfx_audio.common.errors import CorpusError, DecodeError
-from tfx_audio.corpora import names
-from tfx_audio.corpora.inventory import AUDIO, OTHER, TEXT, File, Inventory, kind_of
-from tfx_audio.corpora.layouts import folders, kaldi, librispeech, manifests
+from tfx_audio.corpora import file_kinds, names
+from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TEXT
+from tfx_audio.corpora.formats import table_files
+from tfx_audio.corpora.inventory import File, Inventory
+from tfx_audio.corpora.layouts import events, kaldi, librispeech, listings, manifest_search, tracks
+from tfx_audio.corpora.layouts.folders import Folders
+from tfx_audio.corpora.layouts.listings import Listing
 from tfx_audio.corpora.layouts.manifests import Manifest
-from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.references import Reference, Reject
-from tfx_audio.records.warnings import Warnings
-
-Inputs = Iterator[Reference | Reject]
-Found = tuple[str, Inputs] | None
-
-_MOST_TABLES_TRIED = 2000
+from tfx_audio.corpora.options import EVENTS, CorpusOptions
+from tfx_audio.corpora.references import Inputs
 
 
-def scan(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> tuple[str, Inputs]:
+class Found(NamedTuple):
+    """A corpus as one layout reads it.
+
+    Attributes:
+        phrase: Says what it was taken to be.
+        lists: Tables that only give files their splits.
+        is_listed: Whether audio is used only if something lists it.
+        is_known: Whether the layout is one whose other files are known not to matter.
+    """
+
+    phrase: str
+    inputs: Inputs
+    lists: Sequence[Listing] = ()
+    is_listed: bool = True
+    is_known: bool = False
+
+
+def scan(inventory: Inventory, options: CorpusOptions) -> tuple[str, Inputs]:
     """Returns a phrase that says what was found, and every input."""
-    wanted = {"ljspeech": "manifest", "esc50": "manifest"}.get(options.layout, options.layout)
+    aliases = {"ljspeech": "manifest", "esc50": "manifest"}
+    wanted = aliases.get(options.layout, options.layout)
     try:
         for layout, recognise in _LAYOUTS.items():
-            if wanted in ("auto", layout) and (found := recognise(inventory, options, notes)):
-                return found
+            if wanted in ("auto", layout) and (found := recognise(inventory, options)):
+                return found.phrase, _accounted(found, inventory, options)
     except DecodeError as error:
         raise CorpusError(f"A table in {inventory.selection} cannot be read: {error}") from None
     raise CorpusError(
@@ -34,40 +51,63 @@ def scan(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> tuple
     )
 
 
-def _listed(inventory: Inventory, notes: Warnings, parts: Iterator[Inputs]) -> Inputs:
-    """Joins the manifests' rows, then names the audio that none of them lists."""
-    yield from itertools.chain.from_iterable(parts)
-    for name in inventory.unlisted():
-        notes.add("unlisted", "Passed over, as no manifest lists them", name)
+def _accounted(found: Found, inventory: Inventory, options: CorpusOptions) -> Inputs:
+    notes, inputs = inventory.notes, found.inputs
+
+    def unlisted() -> Iterator[File]:
+        yield from inventory.unused(AUDIO) if found.is_listed else ()
+
+    if options.annotations == EVENTS:
+        inputs = events.as_recordings(inputs, unlisted(), options.label_separator, notes)
+    yield from inventory.rejects()
+    yield from listings.with_splits_of(found.lists, inputs, notes)
+    left = 0
+    for file in unlisted() if options.annotations != EVENTS else ():
+        left += 1
+        notes.count_unused(file.name)
+        notes.add("unlisted", "Passed over, as no manifest lists them", file.name)
+    if 2 * left > inventory.count(AUDIO) and options.layout == "auto":
+        message = "Only a minority of the audio is listed; to read it all, give --layout folders"
+        notes.add("minority", message, found.phrase)
+    others = itertools.chain(inventory.unused(TEXT), inventory.unused(OTHER))
+    for file in others:
+        if warning := file_kinds.warning_if_unused(file.name, of_annotations=not found.is_known):
+            # A thousand files of one kind must not hide the only one of another.
+            is_new_kind = f".{names.suffix(file.name)}" not in notes.unused
+            notes.add(*warning, file.name, first=is_new_kind)
+        notes.count_unused(file.name)
 
 
-def _kaldi(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
+def _kaldi(inventory: Inventory, options: CorpusOptions) -> Found | None:
     # Kaldi's scripts leave copies of the tables in split4/1, split4/2 and so on.
-    found = [
-        f for f in inventory.named("wav.scp") if not re.search(r"(^|/)split\d+\w*/\d+/", f.name)
-    ]
-    parts = (kaldi.read(inventory, scp, options) for scp in found)
-    return ("a Kaldi data folder", _listed(inventory, notes, parts)) if found else None
+    copies = re.compile(r"(^|/)split\d+\w*/\d+/")
+    found = [file for file in inventory.texts_named("wav.scp") if not copies.search(file.name)]
+    parts = [kaldi.listing(inventory, scp, options, among_others=len(found) > 1) for scp in found]
+    return Found("a Kaldi data folder", listings.joined(parts), is_known=True) if found else None
 
 
-def _common_voice(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
+def _common_voice(inventory: Inventory, options: CorpusOptions) -> Found | None:
     if inventory.single:
         return None
     tables: list[File] = []
-    marks = itertools.chain(*map(inventory.named, ("train.tsv", "test.tsv", "validated.tsv")))
+    marks = itertools.chain(*map(inventory.texts_named, ("train.tsv", "test.tsv", "validated.tsv")))
     marked = (file for file in marks if options.layout != "auto" or _lists_clients(inventory, file))
     for mark in {names.folder(file.name): file for file in marked}.values():
         # The other tables overlap these. Test comes first, so that it keeps a clip listed twice.
         own = [inventory.sibling(mark, f"{split}.tsv") for split in ("test", "dev", "train")]
         tables += list(filter(None, own)) or [mark]
 
-    def read(table: File) -> Inputs:
-        if table.place.size:
-            return Manifest(inventory, table, options, plain_quotes=True).read(notes)
-        notes.add("empty-split", "Left out, as no clip fell into them", names.stem(table.name))
-        return iter(())
+    def read(file: File) -> Inputs:
+        if not file.place.size:
+            inventory.mark_used(file.name)
+            message = "Left out, as no clip fell into them"
+            inventory.notes.add("empty-split", message, names.stem(file.name))
+            return
+        for manifest in _manifests(inventory, file, options, plain_quotes=True):
+            yield from manifest.listing().read(manifest.split)
 
-    return ("Common Voice", _listed(inventory, notes, map(read, tables))) if tables else None
+    inputs = itertools.chain.from_iterable(map(read, tables))
+    return Found("Common Voice", inputs, is_known=True) if tables else None
 
 
 def _lists_clients(inventory: Inventory, table: File) -> bool:
@@ -75,101 +115,107 @@ def _lists_clients(inventory: Inventory, table: File) -> bool:
         return b"client_id" in opened.read(200).replace(b"\0", b"").lower()
 
 
-def _librispeech(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
+def _librispeech(inventory: Inventory, options: CorpusOptions) -> Found | None:
     if options.layout == "auto" and (
-        options.name_pattern or not librispeech.is_librispeech(inventory)
+        options.name_pattern
+        or options.annotations == EVENTS
+        or not librispeech.is_librispeech(inventory)
     ):
         return None
-    return "LibriSpeech", librispeech.read(inventory)
+    return Found("LibriSpeech", librispeech.read(inventory), is_listed=False, is_known=True)
 
 
-def _parquet(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
+def _parquet(inventory: Inventory, options: CorpusOptions) -> Found | None:
     tables = [file for file in inventory.of_kind(OTHER) if names.suffix(file.name) == "parquet"]
     if not tables or (options.layout == "auto" and inventory.count(AUDIO)):
         return None
     from tfx_audio.corpora.layouts import parquet
 
-    return "Parquet tables", itertools.chain.from_iterable(
-        parquet.read(inventory, t, options) for t in tables
+    if (
+        options.layout == "auto"
+        and inventory.single
+        and not parquet.holds_bytes(inventory, *tables)
+    ):
+        return None
+    parts = (parquet.read(inventory, t, options, among_others=len(tables) > 1) for t in tables)
+    return Found("Parquet tables", itertools.chain.from_iterable(parts), is_known=True)
+
+
+def _manifests(
+    inventory: Inventory, file: File, options: CorpusOptions, *, plain_quotes: bool = False
+) -> list[Manifest]:
+    tables = table_files.open_tables(
+        inventory, file, options.columns or {}, plain_quotes=plain_quotes
     )
+    return [Manifest(inventory, file, table, options) for table in tables]
 
 
-def _manifest(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
-    if inventory.single:
-        is_table = kind_of(inventory.single.name) == TEXT or options.layout != "auto"
-        found = [Manifest(inventory, inventory.single, options)] if is_table else []
-    else:
-        found = _find_manifests(inventory, options, notes)
-    filled = [manifest for manifest in found if not manifest.is_empty]
+def _manifest(inventory: Inventory, options: CorpusOptions) -> Found | None:
+    if single := inventory.single:
+        suffix = names.suffix(single.name)
+        if (
+            file_kinds.kind_of(single.name) != TEXT
+            and suffix != "parquet"
+            and options.layout == "auto"
+        ):
+            return None
+        return _of_tables(_manifests(inventory, single, options), [], ())
+    if not inventory.count(TEXT) and not inventory.count(OTHER):
+        return None
+    folders = Folders(inventory)
+    found = manifest_search.search(inventory, options, folders)
+    lists = [manifest.listing() for manifest in found.lists]
+    has_times = any("start" in manifest.roles for manifest in found.tables)
+    wants_tracks = not found.tables or (options.annotations == EVENTS and not has_times)
+    if options.layout == "auto" and wants_tracks and (timed := _tracks(inventory, options)):
+        return timed._replace(lists=lists)
+    if found.tables:
+        if len(folders.labels) > 1 and not options.name_pattern:
+            for manifest in found.tables:
+                if not manifest.says_what_clips_are and not manifest.is_empty:
+                    message = (
+                        "They have no label, and the folders were not used for one; see --columns "
+                        "label=COLUMN and --name-pattern '{label}/{}'"
+                    )
+                    inventory.notes.add("no-label-column", message, manifest.name)
+        return _of_tables(found.tables, lists, folders.labels)
+    if not lists and options.layout != "auto":
+        return None
+    phrase = "folders" + (", with the splits in " + ", ".join(item.name for item in lists)) * bool(
+        lists
+    )
+    return Found(phrase, folders.read(options), lists, is_listed=False)
+
+
+def _of_tables(
+    tables: list[Manifest], lists: list[Listing], folder_labels: Collection[str]
+) -> Found | None:
+    filled = [manifest for manifest in tables if not manifest.is_empty]
     if not filled:
         return None
-    phrase = (
-        "the manifest "
-        + filled[0].describe()
-        + (f", and {len(filled) - 1} more" if filled[1:] else "")
-    )
-    if filled[0].is_ljspeech:
-        phrase = "LJSpeech"
-    elif names.base(filled[0].file.name) == "esc50.csv":
+    more = f", and {len(filled) - 1} more" if filled[1:] else ""
+    phrase = filled[0].table.form or f"the manifest {filled[0].describe()}{more}"
+    if names.base(filled[0].file.name) == "esc50.csv":
         phrase = "ESC-50"
-    return phrase, _listed(inventory, notes, (manifest.read(notes) for manifest in found))
+    return Found(phrase, listings.joined([m.listing(folder_labels) for m in tables]), lists)
 
 
-def _find_manifests(
-    inventory: Inventory, options: CorpusOptions, notes: Warnings
-) -> list[Manifest]:
-    tables = (
-        file
-        for file in inventory.of_kind(TEXT)
-        if names.suffix(file.name) in manifests.SUFFIXES
-        and not any(
-            kind_of(twin.name) == AUDIO for twin in inventory.with_stem(names.stem(file.name))
-        )
-    )
-    candidates = list(itertools.islice(tables, _MOST_TABLES_TRIED))
-    candidates.sort(key=lambda file: manifests.SUFFIXES.index(names.suffix(file.name)))
-    found: dict[tuple[str, str | None], Manifest] = {}
-    failures = []
-    for file in candidates:
-        try:
-            manifest = Manifest(inventory, file, options)
-        except CorpusError as error:
-            if (
-                re.search("metadata|manifest", names.base(file.name).lower())
-                and names.suffix(file.name) != "json"
-            ):
-                raise
-            failures.append((file.name, error))
-            continue
-        if manifest.is_empty and not manifest.split:
-            continue
-        other = found.setdefault((names.folder(file.name), manifest.split), manifest).file.name
-        if names.stem(other) != names.stem(file.name):
-            raise CorpusError(
-                f"{inventory.selection} has two manifests for the same split, {other} and "
-                f"{file.name}. Give one of them as the source, or pass --layout folders."
-            )
-    if (
-        failures
-        and not found
-        and (options.columns or options.audio_root or not inventory.count(AUDIO))
-    ):
-        raise failures[0][1]
-    for name, _ in failures:
-        notes.add("not-a-manifest", "Passed over, as they list no audio that we can find", name)
-    return sorted(found.values(), key=lambda manifest: manifest.file.name)
+def _tracks(inventory: Inventory, options: CorpusOptions) -> Found | None:
+    found = tracks.find(inventory, options)
+    return found and Found(*found)
 
 
-def _folders(inventory: Inventory, options: CorpusOptions, notes: Warnings) -> Found:
-    return "folders", folders.read(inventory)
+def _folders(inventory: Inventory, options: CorpusOptions) -> Found | None:
+    return Found("folders", Folders(inventory).read(options), is_listed=False)
 
 
 # In the order that they are tried. A new layout is a function here and a name in LAYOUTS.
-_LAYOUTS: dict[str, Callable[[Inventory, CorpusOptions, Warnings], Found]] = {
+_LAYOUTS: dict[str, Callable[[Inventory, CorpusOptions], Found | None]] = {
     "kaldi": _kaldi,
     "common-voice": _common_voice,
     "parquet": _parquet,
     "librispeech": _librispeech,
     "manifest": _manifest,
+    "tracks": _tracks,
     "folders": _folders,
 }

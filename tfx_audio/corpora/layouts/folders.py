@@ -1,90 +1,86 @@
 """A corpus with no manifest: labels and splits from paths, and the rest from sidecar files."""
 
-import json
-from collections.abc import Iterator
+import collections
+import functools
+import re
 from typing import Any
 
-from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.corpora import names, splits, texts
-from tfx_audio.corpora.inventory import AUDIO, TEXT, File, Inventory
-from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora import names, split_names
+from tfx_audio.corpora.file_kinds import AUDIO, TEXT
+from tfx_audio.corpora.inventory import Inventory
+from tfx_audio.corpora.layouts.sidecars import Sidecars
+from tfx_audio.corpora.options import CorpusOptions
+from tfx_audio.corpora.path_splits import PathSplits
+from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.storage import archives
 
-_SIDECARS = {"txt": "text", "lab": "text", "cls": "label", "json": None}
-_MAX_SIDECAR_BYTES = MIB
-_MAX_FOLDERS_SEEN = 1000
+_MOST_LABELS = 1000
+# Speech Commands keeps long recordings of noise here, to mix with the words.
+_NOISE_FOLDER = "_background_noise_"
+_TIMIT_SPEAKER = re.compile(r"(?i)(?:^|/)(dr\d)/([fm]\w{4})/$")
 
 
-def read(inventory: Inventory) -> Iterator[Reference | Reject]:
-    """Reads `[wrapper/...][split/][label/...]clip`."""
-    skip, has_splits = shape(inventory)
-    has_labels = any(
-        name.lower() not in names.AUDIO_FOLDERS
-        for path in inventory.names_of_kind(AUDIO)
-        for name in inventory.folders(path)[skip + has_splits :]
-    )
-    has_sidecars = inventory.count(TEXT) > 0
-    for file in inventory.of_kind(AUDIO):
-        folders = inventory.folders(file.name)[skip:]
-        split = folders.pop(0) if has_splits and folders else None
-        labels = [name for name in folders if name.lower() not in names.AUDIO_FOLDERS] or folders
-        features: dict[str, Any] = {"label": labels[0]} if labels and has_labels else {}
-        try:
-            if has_sidecars:
-                features |= _sidecars(inventory, file)
-        except DecodeError as error:
-            yield Reject(file.name, error.cause, str(error))
-            continue
-        if not has_splits and len(folders) < file.name.count("/") - skip:
-            split = _split_of_archive(file.name)
-        yield Reference(file.name, file.name, file.place, features, split)
+class Folders:
+    """Reads the first folder that is not a wrapper, a split or a name for audio as the label.
+
+    Attributes:
+        labels: The first thousand labels that the folders give.
+    """
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._splits = PathSplits(
+            lambda: map(inventory.folders, inventory.audio_folders()), has_labels=True
+        )
+        self.labels: set[str] = set()
+        below = collections.defaultdict[str, set[str]](set)
+        self._is_timit = inventory.count(AUDIO) > 0
+        for folder in inventory.audio_folders():
+            self._is_timit &= _TIMIT_SPEAKER.search(folder) is not None
+            meaningful = _meaningful(self._splits.divide(inventory.folders(folder))[1])
+            if len(self.labels) < _MOST_LABELS:
+                self.labels.update(meaningful[:1])
+            if meaningful[1:] and len(below) < _MOST_LABELS and len(below[meaningful[1]]) < 2:
+                below[meaningful[1]].add(meaningful[0])
+        # Names that recur under several labels are a second way to sort the clips.
+        self._rivals = sorted(name for name, above in below.items() if len(above) > 1)
+
+    def read(self, options: CorpusOptions) -> Inputs:
+        inventory, notes = self._inventory, self._inventory.notes
+        self._splits.warn_of_unknown(notes)
+        if len(self._rivals) > 1 and "{label}" not in (options.name_pattern or ""):
+            message = (
+                "The outer folder is the label, but these inner ones recur and could be; choose "
+                "as in --name-pattern '{speaker}/{label}/**/{}'"
+            )
+            for name in self._rivals:
+                notes.add("label-folder", message, name)
+        sidecars = Sidecars(inventory) if inventory.count(TEXT) else None
+        describe = functools.lru_cache(maxsize=8)(self._describe)
+        for file in inventory.of_kind(AUDIO):
+            features, split, archive = describe(names.folder(file.name))
+            if features.get("label") == _NOISE_FOLDER and len(self.labels) > 1:
+                notes.count_unused(file.name)
+                notes.add("background-noise", "Passed over, as noise and not a class", file.name)
+                continue
+            try:
+                features = sidecars.of(file, features) if sidecars else features
+            except DecodeError as error:
+                yield Reject(file.name, error.cause, str(error))
+            else:
+                yield Reference(file.name, file.name, file.place, features, split, origin=archive)
+
+    def _describe(self, folder: str) -> tuple[dict[str, Any], str | None, str]:
+        """Returns the features, the split and the archive of a folder's clips."""
+        split, left = self._splits.divide(self._inventory.folders(folder))
+        labels = _meaningful(left) or left
+        features = {"label": labels[0]} if labels and self.labels else {}
+        if self._is_timit and (found := _TIMIT_SPEAKER.search(folder)):
+            features |= {"dialect": found[1], "speaker": found[2]}
+        archive = next(filter(archives.is_archive, folder.split("/")), "")
+        return features, split or split_names.in_file_name(archive), archive
 
 
-def shape(inventory: Inventory) -> tuple[int, bool]:
-    """Returns how many leading folders only wrap the corpus, and whether the next is a split."""
-    skip = 0
-    while True:
-        seen: set[str] = set()
-        all_go_deeper = True
-        for path in inventory.names_of_kind(AUDIO):
-            folders = inventory.folders(path)[skip:]
-            all_go_deeper &= len(folders) > 1
-            seen.update(folders[:1])
-            if len(seen) > _MAX_FOLDERS_SEEN:
-                return skip, False
-        named = [name for name in seen if splits.is_split_name(name)]
-        # "train" beside "car" and "plane" is a label; beside "test" and "noise" it is a split.
-        if named and (len(named) == len(seen) or len({splits.role(name) for name in named}) > 1):
-            return skip, True
-        if len(seen) != 1 or not all_go_deeper:
-            return skip, False
-        skip += 1
-
-
-def _split_of_archive(name: str) -> str | None:
-    archive = next((part for part in name.split("/") if archives.is_archive(part)), "")
-    return splits.split_in_name(archive)
-
-
-def _sidecars(inventory: Inventory, audio: File) -> dict[str, Any]:
-    features: dict[str, Any] = {}
-    for file in inventory.with_stem(names.stem(audio.name)):
-        suffix = names.suffix(file.name)
-        if suffix not in _SIDECARS:
-            continue
-        if file.place.size > _MAX_SIDECAR_BYTES:
-            raise DecodeError(f"its sidecar {file.name} is over the limit of 1 MiB.", "limit")
-        with inventory.open(file) as opened:
-            content = texts.decode(opened.read()).strip()
-        if feature := _SIDECARS[suffix]:
-            features[feature] = content
-            continue
-        try:
-            features |= dict(json.loads(content).items())
-        except (ValueError, AttributeError, RecursionError) as error:
-            raise DecodeError(
-                f"its sidecar {file.name} is not a JSON object ({error}). Mend or remove it.",
-                "sidecar",
-            ) from None
-    return features
+def _meaningful(folders: list[str]) -> list[str]:
+    return [name for name in folders if name.lower() not in names.AUDIO_FOLDERS]

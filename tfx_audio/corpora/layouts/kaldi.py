@@ -4,58 +4,86 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 
-from tfx_audio.corpora import names, splits
+from tfx_audio.corpora import names, split_names, texts
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.layouts import manifests
+from tfx_audio.corpora.layouts.listings import Listing
 from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.references import Reference, Reject
+from tfx_audio.corpora.references import Inputs, Reject
 from tfx_audio.corpora.tables import cell_values
+from tfx_audio.corpora.tables.clips import ClipReader
 from tfx_audio.corpora.tables.locator import Locator
+from tfx_audio.corpora.tables.table import Row
 from tfx_audio.storage import scratch
 
 _FEATURES = {"text": "text", "utt2spk": "speaker", "utt2lang": "language"}
-_ROLES = ("id", "start", "end", "text", "speaker")
+_SIDES = "reco2file_and_channel"
 
 
-def read(inventory: Inventory, scp: File, options: CorpusOptions) -> Iterator[Reference | Reject]:
-    folder = names.folder(scp.name)
-    tables = {name: inventory.sibling(scp, name) for name in ("segments", "spk2gender", *_FEATURES)}
-    split = splits.split_in_name(names.base((folder or inventory.root).rstrip("/")))
+def listing(
+    inventory: Inventory, scp: File, options: CorpusOptions, *, among_others: bool
+) -> Listing:
+    folder = names.base((names.folder(scp.name) or inventory.root).rstrip("/"))
+    tables = {
+        name: texts.used(inventory, file)
+        for name in ("wav.scp", "segments", "spk2gender", _SIDES, *_FEATURES)
+        if (file := scp if name == "wav.scp" else inventory.sibling(scp, name))
+    }
+    held = ["id", "channel", *["start", "end"] * ("segments" in tables)]
+    held += [_FEATURES[name] for name in ("text", "utt2spk") if name in tables]
+
+    def read(split: str | None) -> Inputs:
+        assigned, notes = {role: role for role in held}, inventory.notes
+        reader = ClipReader(scp.name, assigned, options, inventory.header, notes, is_open=False)
+        return reader.read(_rows(inventory, tables, options), split)
+
+    return Listing(scp.name, split_names.in_file_name(folder, among_others=among_others), read)
+
+
+def _rows(
+    inventory: Inventory, tables: dict[str, texts.Text], options: CorpusOptions
+) -> Iterator[Row | Reject]:
+    scp, segments = tables["wav.scp"], tables.get("segments")
     schema = "CREATE TABLE entries (file, key, value); CREATE INDEX by_key ON entries (file, key)"
     with contextlib.closing(scratch.database(schema)) as db:
-        for name, file in {"wav.scp": scp, **tables}.items():
-            if file and name != "segments":
-                rows = ((name, *pair) for pair in inventory.pairs(file))
-                db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
+        for name, table in tables.items():
+            if name != "segments":
+                entries = ((name, *pair) for pair in table.pairs())
+                db.executemany("INSERT INTO entries VALUES (?, ?, ?)", entries)
 
         def lookup(name: str, key: str) -> str:
             found = db.execute("SELECT value FROM entries WHERE file = ? AND key = ?", (name, key))
             return str(next(found, [""])[0])
 
-        paths = (path for _, path in inventory.pairs(scp) if not _is_command(path))
+        paths = ((path, "", None) for _, path in scp.pairs() if not _is_command(path))
         sample = list(itertools.islice(paths, manifests.SAMPLE_ROWS))
-        locator = Locator(inventory, scp.name, sample, options.audio_root) if sample else None
-        for id_, value in inventory.pairs(tables["segments"] or scp):
+        locator = Locator(inventory, scp.file.name, sample, options.audio_root) if sample else None
+        # The sides of a call matter only where they share a file.
+        query = "SELECT 1 FROM entries WHERE file = 'wav.scp' GROUP BY value HAVING count(*) > 1"
+        has_sides = _SIDES in tables and db.execute(query).fetchone()
+        for id_, value in (segments or scp).pairs():
             cells: dict[str, object] = {"id": id_}
-            path, where = value, f"{folder}wav.scp:{id_}"
-            if tables["segments"]:
-                recording, *times = value.split() or [""]
-                path, where = lookup("wav.scp", recording), f"{folder}segments:{id_}"
-                cells |= zip(("start", "end"), map(cell_values.cell, times), strict=False)
-            cells |= {
-                feature: lookup(name, id_) for name, feature in _FEATURES.items() if tables[name]
-            }
-            if tables["spk2gender"]:
+            recording, where = id_, f"{(segments or scp).file.name}:{id_}"
+            if segments:
+                recording, *fields = value.split() or [""]
+                cells |= zip(
+                    ("start", "end", "channel"), map(cell_values.cell, fields), strict=False
+                )
+            if has_sides:
+                cells.setdefault("channel", "".join(lookup(_SIDES, recording).split()[1:]))
+            cells |= {f: lookup(name, id_) for name, f in _FEATURES.items() if name in tables}
+            if "spk2gender" in tables:
                 cells["gender"] = lookup("spk2gender", str(cells.get("speaker")))
+            path = lookup("wav.scp", recording) if segments else value
             if _is_command(path):
                 reason = (
                     "wav.scp gives a shell command for it, which is never run. List a file instead."
                 )
                 yield Reject(where, "command", reason)
             elif path and locator and (audio := locator.find(path)):
-                inventory.mark_listed(audio.name)
-                assigned = {role: role for role in _ROLES if role in cells}
-                yield manifests.to_reference(cells, assigned, audio, split, where)
+                inventory.mark_used(audio.name)
+                locator.warn_if_by_name(path, audio)
+                yield Row(where, cells, audio)
             else:
                 tried = locator.tried(path) if locator and path else "entry for it in wav.scp"
                 yield Reject(

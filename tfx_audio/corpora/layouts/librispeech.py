@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tfx_audio.corpora import names, splits
-from tfx_audio.corpora.inventory import AUDIO, Inventory
+from tfx_audio.corpora import names, split_names, texts
+from tfx_audio.corpora.file_kinds import AUDIO
+from tfx_audio.corpora.inventory import Inventory
 from tfx_audio.corpora.references import Reference, Reject
 
 _CLIP = re.compile(r"(\d+)-(\d+)-\d+")
@@ -30,7 +31,7 @@ def read(inventory: Inventory) -> Iterator[Reference | Reject]:
         name = f"{names.folder(file.name)}{found[1]}-{found[2]}.trans.txt"
         if name != chapter:
             chapter, listing = name, inventory.find(name)
-            transcripts = dict(inventory.pairs(listing)) if listing else {}
+            transcripts = dict(texts.used(inventory, listing).pairs()) if listing else {}
             for listed in transcripts:
                 if next(inventory.with_stem(names.folder(name) + listed), None) is None:
                     reason = (
@@ -38,5 +39,5 @@ def read(inventory: Inventory) -> Iterator[Reference | Reject]:
                     )
                     yield Reject(names.folder(name) + listed, "missing", reason)
         features = {"text": transcripts.get(id_, ""), "speaker": found[1], "chapter": found[2]}
-        split = next(filter(splits.is_split_name, inventory.folders(file.name)), None)
+        split = next(filter(split_names.is_split_name, inventory.folders(file.name)), None)
         yield Reference(id_, file.name, file.place, features, split)

@@ -1,187 +1,157 @@
-"""Turns the rows of a manifest into references."""
+"""One manifest: its format, its columns' roles, and where its audio is."""
 
 import itertools
-import math
-import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.corpora import names, splits, texts
+from tfx_audio.corpora import split_names
+from tfx_audio.corpora.file_kinds import is_audio_name
+from tfx_audio.corpora.formats import label_studio
 from tfx_audio.corpora.inventory import File, Inventory
+from tfx_audio.corpora.layouts import listings
 from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.references import Reference, Reject
-from tfx_audio.corpora.tables import cell_values, json_rows, roles
-from tfx_audio.corpora.tables.delimited import Delimited, TableRow, is_audio_name
+from tfx_audio.corpora.references import Inputs, Reject
+from tfx_audio.corpora.tables import cell_values, roles
+from tfx_audio.corpora.tables.clips import ClipReader
+from tfx_audio.corpora.tables.delimited import NoAudioColumnError
 from tfx_audio.corpora.tables.locator import Locator
-from tfx_audio.records.warnings import Warnings
+from tfx_audio.corpora.tables.table import Row, Table, TableRow
+from tfx_audio.storage import files
 
-SUFFIXES = ("csv", "tsv", "psv", "jsonl", "ndjson", "json")
 SAMPLE_ROWS = 20
-
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d*)?)")
-_LJSPEECH = {"column1": "id", "column2": "text", "column3": "normalized_text"}
 
 
 class Manifest:
-    """A manifest whose columns are understood and whose audio has been found.
+    """A table whose columns are understood and whose audio has been found.
 
-    Raises CorpusError if the file is no such thing.
+    Raises CorpusError if the table is no such thing.
+
+    Attributes:
+        split: The one that its own name, sheet or folder gives.
+        sample: The cells of its first rows.
     """
 
     def __init__(
         self,
         inventory: Inventory,
         file: File,
+        table: Table,
         options: CorpusOptions,
         *,
-        plain_quotes: bool = False,
+        among_others: bool = False,
     ) -> None:
-        self._inventory, self.file = inventory, file
-        with inventory.open(file) as opened:
-            self._encoding = texts.encoding_of(opened)
-        chosen = dict(options.columns or {})
-        self._table: Delimited | None = None
-        self.is_ljspeech = False
-        if not json_rows.is_json(self._lines):
-            self._table = table = Delimited(
-                self._lines, file.name, chosen, plain_quotes=plain_quotes
-            )
-            self.is_ljspeech = not table.has_header and table.delimiter == "|" and not chosen
-            if self.is_ljspeech:
-                table.header = [_LJSPEECH.get(column, column) for column in table.header]
-            elif not table.has_header and len(table.header) > 1 and not chosen:
-                raise CorpusError(
-                    f"{file.name} has no header, so its {len(table.header)} columns could mean "
-                    "anything. Add one, or number them: --columns audio=1,label=2."
-                )
-        sample = [row.cells for row in itertools.islice(self._rows(), SAMPLE_ROWS) if row.cells]
-        self.is_empty = next(self._rows(), None) is None
+        self._inventory, self.file, self.table, self._options = inventory, file, table, options
+        self.name = file.name + (f"[{table.sheet}]" if table.sheet else "")
+        self.split = split_names.in_file_name(table.sheet) or listings.table_split(
+            file.name, inventory.folders(file.name), among_others=among_others
+        )
+        head = list(itertools.islice(table.rows(), SAMPLE_ROWS))
+        self.sample, self.is_empty = [row.cells for row in head if row.cells], not head
+        self.roles: dict[str, str] = {}
         if self.is_empty:
             return
-        self._chosen = chosen
-        header = (
-            self._table.header if self._table else list({k: 0 for cells in sample for k in cells})
-        )
-        self._roles = roles.assign(header, chosen, file.name)
-        audio = self._roles.get("audio") or self._guess_audio(header, sample)
-        self._roles["audio"] = audio
-        paths = [path for cells in sample if (path := cell_values.as_text(cells.get(audio)))]
-        self._locator = Locator(inventory, file.name, paths or [""], options.audio_root)
+        self.header = table.header or list({k: 0 for cells in self.sample for k in cells})
+        if table.roles and not self.sample:
+            raise CorpusError(f"{self.name}:{head[0].line}: {head[0].problem}")
+        self.roles = roles.assign(self.header, options.columns or {}, self.name)
+        self.roles |= {r: c for r, c in table.roles.items() if r not in (options.columns or {})}
+        self.roles["audio"] = self.roles.get("audio") or self._guess_audio()
+        paths = [found for cells in self.sample if (found := self._wanted(cells, self.split))[0]]
+        self._locator = self._locate(paths or [("", "", None)])
 
     @property
-    def split(self) -> str | None:
-        """The split that the manifest's own name or folder gives."""
-        folders = filter(splits.is_split_name, reversed(self._inventory.folders(self.file.name)))
-        return splits.split_in_name(names.stem(names.base(self.file.name))) or next(folders, None)
+    def says_what_clips_are(self) -> bool:
+        """False for a table that only names files, perhaps with some figures."""
+        has_label = not self.is_empty and roles.likely_label(self.header, has_separator=True)
+        return bool(has_label or self.roles.keys() & {"label", "text", "start"})
 
     def describe(self) -> str:
         used = ", ".join(
-            f"{role}={column}" for role, column in self._roles.items() if role != column
+            f"{role}={column}" for role, column in self.roles.items() if role != column
         )
-        return self.file.name + (f" with {used}" if used else "")
+        return self.name + (f" with {used}" if used else "")
 
-    def read(self, notes: Warnings) -> Iterator[Reference | Reject]:
-        name = self.file.name
-        if self._encoding == texts.FALLBACK_ENCODING:
-            notes.add("encoding", "Read as Windows-1252, not being UTF-8", name)
+    def found_in_sample(self) -> int:
+        return sum(self._find(cells, self.split) is not None for cells in self.sample)
+
+    def lists_more_than(self, count: int) -> bool:
+        return next(itertools.islice(self.table.rows(), count, None), None) is not None
+
+    def listing(self, folder_labels: Collection[str] = ()) -> listings.Listing:
+        """`folder_labels` are those that the folders would give, to compare with its own."""
+        return listings.Listing(self.name, self.split, lambda s: self._read(s, folder_labels))
+
+    def _read(self, split: str | None, folder_labels: Collection[str]) -> Inputs:
+        inventory = self._inventory
+        self.table.use()
         if self.is_empty:
-            notes.add("empty-split", "Left out, as no clip fell into them", self.split or name)
-            return
-        split, known = self.split, set[str]()
-        for row in self._rows():
-            if self._table is None and not row.cells.keys() <= known:
-                # A JSON line may bring a key that the first lines lacked.
-                known |= row.cells.keys()
-                self._roles = roles.assign(list(row.cells), {}, name) | self._roles
-                self._roles = {r: c for r, c in self._roles.items() if self._chosen.get(r) != ""}
-            where = f"{name}:{row.line}"
-            path = cell_values.as_text(row.cells.get(self._roles["audio"])).strip()
-            if row.problem or not path:
-                yield Reject(where, "manifest", row.problem or "it names no audio file. Add one.")
-            elif (found := self._locator.find(path)) is None:
-                reason = (
-                    f"{where} lists it, but there is no "
-                    f"{self._locator.tried(path) or 'such file'}. "
-                    "Mend the path, or set audio_root (--audio-root)."
-                )
-                yield Reject(path, "missing", reason)
-            else:
-                self._inventory.mark_listed(found.name)
-                yield to_reference(row.cells, self._roles, found, split, where)
-
-    def _lines(self) -> Iterator[str]:
-        with self._inventory.open(self.file) as opened:
-            yield from texts.lines(opened, self.file.name, self._encoding)
-
-    def _rows(self) -> Iterator[TableRow]:
-        if self._table:
-            return self._table.rows()
-        return json_rows.rows(self._lines, self.file.name, self.file.place.size)
-
-    def _guess_audio(self, header: list[str], sample: list[dict[str, Any]]) -> str:
-        found = [
-            c for c in header if any(is_audio_name(cell_values.as_text(r.get(c))) for r in sample)
-        ]
-        if len(found) == 1 or (not found and "id" in self._roles):
-            return found[0] if found else self._roles["id"]
-        problem = (
-            f"several columns of audio files, {', '.join(found)}"
-            if found
-            else "no column of audio files"
-        )
-        raise CorpusError(
-            f"{self.file.name} has {problem}. Choose one with columns (--columns audio=COLUMN)."
-        )
-
-
-def to_reference(
-    cells: dict[str, Any], assigned: dict[str, str], audio: File, split: str | None, where: str
-) -> Reference | Reject:
-    """Applies a row to its audio. Columns with no role become features."""
-    by_role = {role: cells.get(column) for role, column in assigned.items()}
-    try:
-        start, end = (_seconds(by_role.get(role)) for role in ("start", "end"))
-        if start is not None and end is None and (duration := _seconds(by_role.get("duration"))):
-            end = start + duration
-    except ValueError as error:
-        return Reject(audio.name, "segment", f"{where}: {error}")
-    # Kaldi writes -1 for the end of the recording.
-    start, end = start or 0.0, None if end == -1 else end
-    if start < 0 or (end is not None and end <= start):
-        return Reject(
-            audio.name, "segment", f"{where} runs from {start:g} to {end} s. Mend its times."
-        )
-
-    used = {column for role, column in assigned.items() if role != "duration"}
-    features = {column: cell for column, cell in cells.items() if column not in used}
-    for role in (*cell_values.TEXT_FEATURES, "split"):
-        if role in features:
-            features["corpus_" + role] = features.pop(role)
-        if role in by_role:
-            features[role] = by_role[role]
-    whole = (
-        audio.name
-        if not start and end is None
-        else f"{audio.name}@{start:.10g}-{'' if end is None else f'{end:.10g}'}"
-    )
-    top = audio.name.partition("/")[0]
-    split = split or (top if splits.is_split_name(top) else None)
-    id_ = cell_values.as_text(by_role.get("id")) or whole
-    return Reference(id_, audio.name, audio.place, features, split, start, end)
-
-
-def _seconds(cell: Any) -> float | None:
-    text = cell_values.as_text(cell).strip()
-    number = cell_values.as_number(cell)
-    if number is None and text:
-        number = cell_values.cell(text)[1]
-        if clock := _CLOCK.fullmatch(text):
-            number = (
-                3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+            inventory.notes.add(
+                "empty-split", "Left out, as no clip fell into them", split or self.name
             )
-        elif re.fullmatch(r"\d{1,12}(\.\d*)?", text):
-            number = float(text)
-    if text and (number is None or not abs(number) < 1e9) and not (number and math.isnan(number)):
-        raise ValueError(f"the time {text!r} is not clear. Write seconds with a point, as in 1.5.")
-    return None if number is None or math.isnan(number) else float(number)
+            return
+        if self._locator.doubt:
+            message = "Their paths are ambiguous, being found in two folders; see --audio-root"
+            inventory.notes.add("ambiguous-paths", message, f"{self.name} ({self._locator.doubt})")
+        reader = ClipReader(self.name, self.roles, self._options, inventory.header, inventory.notes)
+        rows = (self._with_audio(row, split, folder_labels) for row in self.table.rows())
+        yield from reader.read(rows, split)
+
+    def _with_audio(
+        self, row: TableRow, split: str | None, folder_labels: Collection[str]
+    ) -> Row | Reject:
+        where, notes = f"{self.name}:{row.line}", self._inventory.notes
+        path, label, split = self._wanted(row.cells, split)
+        if row.problem or not path:
+            return Reject(where, "manifest", row.problem or "it names no audio file. Add one.")
+        if (found := self._find(row.cells, split)) is None:
+            reason = (
+                f"there is no {self._locator.tried(path) or 'one file of that name'}. Mend the "
+                "path, or set audio_root (--audio-root)."
+                if files.is_reachable(path)
+                else "that kind of URL is not read. Download it, and list the file."
+            )
+            return Reject(path, "missing", f"{where} lists it, but {reason}")
+        self._inventory.mark_used(found.name)
+        if self.table.form != label_studio.FORM:
+            self._locator.warn_if_by_name(path, found)
+        if label in folder_labels and not label.isdigit():
+            folders = found.name.split("/")[:-1]
+            if label not in folders and any(name in folder_labels for name in folders):
+                message = "The manifest's label was used, though their folder names another"
+                notes.add("label-conflict", message, found.name)
+        return Row(where, row.cells, found)
+
+    def _wanted(self, cells: dict[str, Any], split: str | None) -> tuple[str, str, str | None]:
+        path, label, own = (
+            cell_values.as_text(cells.get(self.roles.get(role, "")))
+            for role in ("audio", "label", "split")
+        )
+        return path.strip(), label, split or own or None
+
+    def _find(self, cells: dict[str, Any], split: str | None) -> File | None:
+        path, label, split = self._wanted(cells, split)
+        found = self._locator.find(path, label, split)
+        if found is None and self.table.form == label_studio.FORM:
+            return self._locator.find(label_studio.UPLOAD_PREFIX.sub("", path), label, split)
+        return found
+
+    def _locate(self, paths: list[tuple[str, str, str | None]]) -> Locator:
+        if self.table.form == label_studio.FORM:
+            paths += [(label_studio.UPLOAD_PREFIX.sub("", row[0]), *row[1:]) for row in paths]
+        return Locator(self._inventory, self.file.name, paths, self._options.audio_root)
+
+    def _guess_audio(self) -> str:
+        found = [
+            column
+            for column in self.header
+            if any(is_audio_name(cell_values.as_text(row.get(column))) for row in self.sample)
+        ]
+        if len(found) == 1 or (not found and "id" in self.roles):
+            return found[0] if found else self.roles["id"]
+        if not found:
+            raise NoAudioColumnError(self.name)
+        raise CorpusError(
+            f"{self.name} has several columns of audio files, {', '.join(found)}. Choose one with "
+            "columns (--columns audio=COLUMN)."
+        )

@@ -20,6 +20,7 @@ _DECIMAL = re.compile(
 )
 # Thousands are set apart unmistakably only when another mark starts the fraction.
 _GROUPED = re.compile(r"-?\d{1,3}(?P<group>[,.'\s])\d{3}(?:(?P=group)\d{3})*(?!(?P=group))[.,]\d+")
+AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ORDER = ("int64", "float64", "string")
 _LIST_TYPES = {
     LABELS: "string",
@@ -38,7 +39,7 @@ def cell(text: str, *, decimal_comma: bool = False) -> Cell:
     """
     plain = text.replace("\N{MINUS SIGN}", "-")
     if grouped := _GROUPED.fullmatch(plain):
-        plain = plain.replace(grouped["group"], "")
+        plain, decimal_comma = plain.replace(grouped["group"], ""), True
     if decimal_comma:
         plain = plain.replace(",", ".")
     if plain.lower() == "nan":
@@ -65,6 +66,16 @@ def as_number(value: Any) -> int | float | None:
     if isinstance(number, int) and abs(number) >= 2**63:
         return None
     return number if isinstance(number, int | float) else None
+
+
+def as_labels(value: Any, separator: str) -> list[str]:
+    """Splits a cell at a separator. It may be written as Python or JSON writes a list."""
+    if isinstance(value, list):
+        return [label for item in value for label in as_labels(item, separator)]
+    text, edges = as_text(value).strip(), " \t"
+    if text.startswith("[") and text.endswith("]"):
+        text, edges = text[1:-1], edges + "'\""
+    return list(dict.fromkeys(filter(None, (part.strip(edges) for part in text.split(separator)))))
 
 
 def _is_list(name: str, value: Any) -> bool:

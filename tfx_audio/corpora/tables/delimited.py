@@ -4,12 +4,12 @@ import collections
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.corpora.inventory import AUDIO, kind_of
+from tfx_audio.corpora.file_kinds import is_audio_name
 from tfx_audio.corpora.tables import cell_values, roles
+from tfx_audio.corpora.tables.table import TableRow
 from tfx_audio.corpora.texts import MAX_LINE_CHARACTERS
 
 Lines = Callable[[], Iterator[str]]
@@ -17,15 +17,16 @@ Lines = Callable[[], Iterator[str]]
 _DELIMITERS = "\t,;|"
 _HEAD_LINES = 50
 _MOST_LINES_IN_A_ROW = 100
-_AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-class TableRow(NamedTuple):
-    """`problem` says why a row cannot be read; `cells` is then empty."""
+class NoAudioColumnError(CorpusError):
+    """A table may be about something else than audio files."""
 
-    line: int
-    cells: dict[str, object]
-    problem: str = ""
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} has no column of audio files. Name one 'audio' or 'path', or choose it with "
+            "columns (--columns audio=COLUMN)."
+        )
 
 
 class Delimited:
@@ -36,17 +37,23 @@ class Delimited:
     """
 
     def __init__(
-        self, lines: Lines, name: str, chosen: Mapping[str, str], *, plain_quotes: bool
+        self,
+        lines: Lines,
+        name: str,
+        is_heading: Callable[[str], bool],
+        *,
+        plain_quotes: bool = False,
+        delimiters: str = _DELIMITERS,
     ) -> None:
-        """With `plain_quotes`, a quote is taken for text unless the file shows otherwise."""
+        """The header is the row with a cell that `is_heading`.
+
+        With `plain_quotes`, a quote is taken for text unless the file shows otherwise.
+        """
         self._lines = lines
         head = list(itertools.islice(lines(), _HEAD_LINES))
-        shapes = [shape for d in _DELIMITERS if (shape := _shape(head, d, chosen))]
+        shapes = [shape for d in delimiters if (shape := _shape(head, d, is_heading))]
         if not shapes:
-            raise CorpusError(
-                f"{name} has no column of audio files. Name one 'audio' or 'path', or choose it "
-                "with columns (--columns audio=COLUMN)."
-            )
+            raise NoAudioColumnError(name)
         _, self._skip, self.delimiter, titles, self.has_header = max(shapes, key=lambda s: s[0])
         self._titles = titles if self.has_header else None
         names = map(roles.normal, titles) if self.has_header else [""] * len(titles)
@@ -77,8 +84,11 @@ class Delimited:
                 yield TableRow(line, dict(zip(self.header, map(self._cell, padded), strict=False)))
 
     def _cell(self, text: str) -> cell_values.Cell:
-        # Semicolons part the cells where the comma is the decimal mark. Elsewhere 1,234 is unclear.
-        is_clear = self.delimiter == ";" or not _AMBIGUOUS_NUMBER.fullmatch(text)
+        # Semicolons part the cells where the comma is the decimal mark. Where commas part them,
+        # "3,17" is a list. Elsewhere only 1,234 is unclear.
+        is_clear = self.delimiter == ";" or (
+            self.delimiter != "," and not cell_values.AMBIGUOUS_NUMBER.fullmatch(text)
+        )
         return cell_values.cell(text, decimal_comma=is_clear)
 
     def _uses_quotes(self, *, needs_proof: bool) -> bool:
@@ -129,15 +139,11 @@ class Delimited:
         return is_full and (self.delimiter in "\t|" or any(map(is_audio_name, cells)))
 
 
-def is_audio_name(cell: str) -> bool:
-    return "." in cell and kind_of(cell.strip().strip('"')) == AUDIO
-
-
 def _parse(text: str, delimiter: str) -> list[str] | None:
     if len(text) > csv.field_size_limit():
         csv.field_size_limit(2 * MAX_LINE_CHARACTERS)
     # Spaces around a quoted cell are common in typed tables, and the csv module allows only some.
-    for attempt in (text, re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text)):
+    for attempt in (text, re.sub(rf'" {{1,100}}(?={re.escape(delimiter)}|$)', '"', text)):
         try:
             return next(
                 csv.reader([attempt], delimiter=delimiter, strict=True, skipinitialspace=True), []
@@ -155,14 +161,14 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _shape(
-    head: list[str], delimiter: str, chosen: Mapping[str, str]
+    head: list[str], delimiter: str, is_heading: Callable[[str], bool]
 ) -> tuple[tuple[int, int], int, str, list[str], bool] | None:
     """Returns a score, the lines to skip, the delimiter, the first row and if it is a header."""
     rows = [_trimmed(_parse(line, delimiter) or line.split(delimiter)) for line in head]
     filled = [(number, cells) for number, cells in enumerate(rows) if cells]
     data = next((n for n, cells in filled if any(map(is_audio_name, cells))), len(rows))
     above = [(number, cells) for number, cells in filled if number < data]
-    named = [row for row in above if any(roles.is_audio_column(cell, chosen) for cell in row[1])]
+    named = [row for row in above if any(map(is_heading, row[1]))]
     if named:
         # The widest, since a title can be one word such as "Audio".
         number, cells = max(named, key=lambda row: len(row[1]))

@@ -1,5 +1,6 @@
 """Reads manifests in JSON: a line for each clip, a list, or an object keyed by id."""
 
+import io
 import itertools
 import json
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from typing import Any
 from tfx_audio.common.checks import MIB, format_size
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.tables import roles
-from tfx_audio.corpora.tables.delimited import Lines, TableRow
+from tfx_audio.corpora.tables.table import TableRow
+from tfx_audio.corpora.texts import MAX_LINE_CHARACTERS, Text
 
 # A single document has to be parsed whole.
 MAX_DOCUMENT_BYTES = 32 * MIB
@@ -30,46 +32,55 @@ def _parse(text: str) -> Any:
     return json.loads(text, parse_float=_float)
 
 
-def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
-    numbered = ((number, line.strip()) for number, line in enumerate(lines(), 1))
+def _filled(text: Text) -> Iterator[tuple[int, str]]:
+    numbered = ((n, line.strip()) for n, line in enumerate(text.lines(MAX_DOCUMENT_BYTES), 1))
     return ((n, line) for n, line in numbered if line and not line.startswith(("#", "//", "```")))
 
 
-def is_json(lines: Lines) -> bool:
-    return next(_filled(lines), (0, ""))[1].startswith(("{", "["))
+def is_json(text: Text) -> bool:
+    return next(_filled(text), (0, ""))[1].startswith(("{", "["))
 
 
-def rows(lines: Lines, name: str, size: int) -> Iterator[TableRow]:
-    filled = _filled(lines)
-    head = [_line(*pair) for pair in itertools.islice(filled, 2)]
-    is_keyed = len(head) == 1 and all(isinstance(v, dict) for v in head[0].cells.values())
-    is_indented = (
-        bool(head) and bool(head[0].problem) and not next(_filled(lines))[1].startswith('{"')
-    )
-    if not (is_keyed or is_indented):
-        yield from head
-        yield from itertools.starmap(_line, filled)
+def rows(text: Text) -> Iterator[TableRow]:
+    name, filled = text.file.name, _filled(text)
+    first = list(itertools.islice(filled, 2))
+    if not _is_document([line for _, line in first]):
+        yield from itertools.starmap(_line, itertools.chain(first, filled))
         return
-    if size > MAX_DOCUMENT_BYTES:
-        raise CorpusError(
-            f"{name} is one JSON document of {format_size(size)}, and the limit is "
-            f"{format_size(MAX_DOCUMENT_BYTES)}. Write it as JSON lines, one clip to a line."
-        )
+    whole = io.StringIO()
+    for _, line in itertools.chain(first, filled):
+        if whole.write(line + "\n") and whole.tell() > MAX_DOCUMENT_BYTES:
+            raise CorpusError(
+                f"{name} is one JSON document, and is over the limit of "
+                f"{format_size(MAX_DOCUMENT_BYTES)}. Write it as JSON lines, one clip to a line."
+            )
     try:
-        document = _parse("\n".join(line for _, line in _filled(lines)))
+        document = _parse(whole.getvalue())
     except (ValueError, RecursionError) as error:
         raise CorpusError(f"{name} is not valid JSON ({error}). Mend it.") from None
     if isinstance(document, dict):
         if len(document) == 1 and isinstance(only := next(iter(document.values())), list):
             document = only
-        elif all(isinstance(value, dict) for value in document.values()):
+        elif all(isinstance(value, dict) for value in document.values()) and not any(
+            roles.is_audio_column(key, {}) for key in document
+        ):
             document = [{"id": key} | value for key, value in document.items()]
         else:
             document = [document]
     yield from itertools.starmap(_row, enumerate(document, 1))
 
 
+def _is_document(first_lines: list[str]) -> bool:
+    """Tells one document, on one line or many, from a line for each clip."""
+    if len(first_lines) < 2:
+        return bool(first_lines)
+    return bool(_line(1, first_lines[0]).problem) and not first_lines[0].startswith('{"')
+
+
 def _line(number: int, line: str) -> TableRow:
+    if len(line) > MAX_LINE_CHARACTERS:
+        problem = f"it is over the limit of {MAX_LINE_CHARACTERS:,} characters. Shorten it."
+        return TableRow(number, {}, problem)
     try:
         return _row(number, _parse(line))
     except (ValueError, RecursionError) as error:
@@ -79,9 +90,14 @@ def _line(number: int, line: str) -> TableRow:
 def _row(number: int, value: Any) -> TableRow:
     if not isinstance(value, dict):
         return TableRow(number, {}, "it is not a JSON object. Write one object for each clip.")
-    return TableRow(
-        number, {roles.normal(key) or "column": _cell(item) for key, item in value.items()}
-    )
+    cells = {roles.normal(key) or "column": _cell(item) for key, item in value.items()}
+    for key, item in list(cells.items()):
+        # SpeechBrain names a stretch as {"file": ..., "start": ..., "stop": ...}, in samples.
+        if isinstance(item, dict) and isinstance(item.get("file"), str):
+            cells[key] = item["file"]
+            cells.setdefault("start_sample", item.get("start", 0))
+            cells.setdefault("stop_sample", item.get("stop"))
+    return TableRow(number, cells)
 
 
 def _cell(value: Any) -> Any:

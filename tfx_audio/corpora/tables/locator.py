@@ -3,18 +3,22 @@
 import itertools
 import os
 import posixpath
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.corpora import names
-from tfx_audio.corpora.inventory import AUDIO, File, Inventory, kind_of
+from tfx_audio.corpora import names, split_names
+from tfx_audio.corpora.file_kinds import AUDIO, kind_of
+from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.storage import files
 from tfx_audio.storage.locations import FileLocation
 
 _SUFFIXES = ("wav", "flac", "mp3", "ogg", "opus", "m4a")
-_MOST_DROPPED = 12
+_MOST_DROPPED, _MOST_NAMESAKES = 12, 200
+# SpeechBrain's stand-in for the corpus's folder.
+_PLACEHOLDER = re.compile(r"\A(?:\$?\{\w+\}|\$\w+)/")
 
 
 class _Rule(NamedTuple):
@@ -29,16 +33,22 @@ class Locator:
 
     Dropping folders from a path is a guess, so one such rule is chosen for the whole manifest.
     Chosen row by row, it would take yes/1.wav for a missing no/1.wav.
+
+    Args:
+        sample: Paths, each with its row's label and split, which tell namesakes apart.
+
+    Attributes:
+        doubt: Names the two folders, if the paths are found in both.
     """
 
     def __init__(
         self,
         inventory: Inventory,
         manifest: str,
-        sample: Sequence[str],
+        sample: Sequence[tuple[str, str, str | None]],
         audio_root: files.Path | None,
     ) -> None:
-        self._inventory = inventory
+        self._inventory, self.doubt = inventory, ""
         self._root = files.absolute(audio_root) if audio_root else None
         here = names.folder(manifest)
         bases = [""]
@@ -46,15 +56,15 @@ class Locator:
             near = [here, here + "../", "", here + "../../"]
             inside = [f"{base}{folder}/" for base in near[:2] for folder in names.AUDIO_FOLDERS]
             bases = list(dict.fromkeys([here, *inside[: len(names.AUDIO_FOLDERS)], *near, *inside]))
-        self._plain = [_Rule(base) for base in bases]
-        self._rules = self._plain[:4]
-        depth = min(_MOST_DROPPED, max((_slashed(path).count("/") for path in sample), default=0))
+        plain = [_Rule(base) for base in bases]
+        self._rules = plain[:4]
+        depth = min(_MOST_DROPPED, max(_slashed(row[0]).count("/") for row in sample))
         guesses = [_Rule(base, dropped) for dropped in range(1, depth + 1) for base in bases]
+        own = [] if self._root else list(map(_Rule, self._folders_of(sample[0][2], here)))
         best, most = None, 0
-        for rules in (self._plain, guesses, [] if self._root else [_Rule(None)]):
+        for rules in (plain + own, guesses, [] if self._root else [_Rule(None)]):
             for rule in rules:
-                found = sum(self._apply(rule, path) is not None for path in sample)
-                if found > most:
+                if (found := self._count(rule, sample)) > most:
                     best, most = rule, found
                 if most == len(sample):
                     break
@@ -62,14 +72,33 @@ class Locator:
                 break
         if best is None:
             raise CorpusError(
-                f"None of the first files that {manifest} lists can be found. For {sample[0]!r}, "
-                f"tried {self.tried(sample[0])}. Set audio_root (--audio-root) to the folder that "
-                "its paths start from."
+                f"None of the first files that {manifest} lists can be found. For "
+                f"{sample[0][0]!r}, tried {self.tried(sample[0][0])}. Set audio_root "
+                "(--audio-root) to the folder that its paths start from."
             )
-        self._rules = list(dict.fromkeys([best, self._plain[0]]))
+        rival = next((rule for rule in own if self._count(rule, sample) >= most), best)
+        if posixpath.normpath(rival.base or ".") != posixpath.normpath(best.base or "."):
+            self.doubt = f"{rival.base}, not {best.base or './'}"
+            self._rules = [rival]
+        else:
+            self._rules = list(dict.fromkeys([best, plain[0]]))
 
-    def find(self, path: str) -> File | None:
-        return next(filter(None, (self._apply(rule, path) for rule in self._rules)), None)
+    def find(self, path: str, label: str = "", split: str | None = None) -> File | None:
+        for rule in self._rules:
+            if found := self._apply(rule, path, label, split):
+                return found
+        return None
+
+    def warn_if_by_name(self, path: str, found: File) -> None:
+        """Warns if a path has a folder, and the file was found outside it."""
+        if self._rules[0].base is not None and not self._rules[0].dropped:
+            return
+        asked = posixpath.basename(posixpath.dirname(posixpath.normpath(_slashed(path))))
+        folders = files.join(self._root or self._inventory.root, found.name).split("/")[:-1]
+        held = {form.casefold() for name in folders for form in (name, names.stem(name))}
+        if asked and asked.casefold() not in held:
+            message = "Matched by file name alone, as their folders are not there; see --audio-root"
+            self._inventory.notes.add("found-by-name", message, f"{path} as {found.name}")
 
     def tried(self, path: str) -> str:
         found = (
@@ -89,18 +118,49 @@ class Locator:
         scheme, mark, rest = files.join(self._root or self._inventory.root, name).rpartition("://")
         return scheme + mark + posixpath.normpath(rest)
 
-    def _apply(self, rule: _Rule, path: str) -> File | None:
+    def _folders_of(self, split: str | None, here: str) -> list[str]:
+        """Returns the folders near the manifest that are named for its split."""
+        inventory, wanted = self._inventory, split and split_names.role(split)
+        if not wanted:
+            return []
+        if inventory.is_complete:
+            near = itertools.islice(inventory.audio_folders(), _MOST_NAMESAKES)
+        else:
+            children = inventory.storage.children(files.join(inventory.root, here))
+            near = itertools.islice((f"{here}{name}/" for name in children), _MOST_NAMESAKES)
+        return [folder for folder in near if wanted in _roles_in(folder)]
+
+    def _count(self, rule: _Rule, sample: Sequence[tuple[str, str, str | None]]) -> int:
+        return sum(self._apply(rule, *row) is not None for row in sample)
+
+    def _apply(self, rule: _Rule, path: str, label: str, split: str | None) -> File | None:
         if "\0" in path or rule.dropped > _slashed(path).count("/"):
             return None
         if rule.base is None:
-            alike = list(itertools.islice(self._inventory.named(names.base(_slashed(path))), 2))
-            return alike[0] if len(alike) == 1 else None
+            return self._by_name(_slashed(path), label, split)
         name = self._name(rule, path)
         endings = [""] if kind_of(name) == AUDIO else ["", *(f".{suffix}" for suffix in _SUFFIXES)]
         return next(filter(None, (self._lookup(name + ending) for ending in endings)), None)
 
+    def _by_name(self, path: str, label: str, split: str | None) -> File | None:
+        """Returns the only file of this name, or the only one whose folders fit its row."""
+        inventory, base = self._inventory, names.base(path)
+        found = inventory.named(base) if kind_of(base) == AUDIO else inventory.audio_named(base)
+        alike = list(itertools.islice(found, _MOST_NAMESAKES))
+        if not alike:
+            alike = list(itertools.islice(inventory.named(base), 2))
+        if len(alike) > 1 and split:
+            wanted = split_names.role(split)
+            alike = [f for f in alike if wanted in _roles_in(names.folder(f.name))] or alike
+        for hint in (*reversed(path.split("/")[:-1]), label):
+            if len(alike) > 1:
+                alike = [f for f in alike if hint in f.name.split("/")[:-1]] or alike
+        return alike[0] if len(alike) == 1 else None
+
     def _lookup(self, name: str) -> File | None:
         inventory = self._inventory
+        if not files.is_reachable(name):
+            return None
         is_inside = not (self._root or name.startswith(("../", "/")) or files.is_remote(name))
         if is_inside:
             found = inventory.find(name)
@@ -116,5 +176,9 @@ class Locator:
         return None
 
 
+def _roles_in(folder: str) -> set[str]:
+    return {found.role for part in folder.split("/") if (found := split_names.parse(part))}
+
+
 def _slashed(path: str) -> str:
-    return path.replace("\\", "/").removeprefix("file://")
+    return _PLACEHOLDER.sub("", path.replace("\\", "/").removeprefix("file://"))

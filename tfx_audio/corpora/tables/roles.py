@@ -23,14 +23,14 @@ ALIASES = {
 
 def normal(column: object) -> str:
     """Returns a column's name without its case, spacing or a unit of seconds."""
-    name = re.sub(r"\s*[(\[](s|sec|secs|seconds)[)\]]\s*$", "", str(column).lower())
+    name = re.sub(r"[(\[](s|sec|secs|seconds)[)\]]$", "", str(column).lower().strip())
     return re.sub(r"[\W_]+", "_", name).strip("_")
 
 
 def is_audio_column(column: str, chosen: Mapping[str, str]) -> bool:
     if chosen.get("audio"):
         return normal(column) == normal(chosen["audio"])
-    return _squeezed(column) in map(_squeezed, ALIASES["audio"])
+    return squeezed(column) in map(squeezed, ALIASES["audio"])
 
 
 def assign(columns: Sequence[str], chosen: Mapping[str, str], name: str) -> dict[str, str]:
@@ -44,14 +44,21 @@ def assign(columns: Sequence[str], chosen: Mapping[str, str], name: str) -> dict
                 f"{', '.join(columns)}."
             )
         roles[role] = wanted
-    free = {_squeezed(column): column for column in columns if column not in roles.values()}
+    free = {squeezed(column): column for column in columns if column not in roles.values()}
     for role, aliases in ALIASES.items():
-        roles.setdefault(role, next((free[a] for a in map(_squeezed, aliases) if a in free), ""))
+        roles.setdefault(role, next((free[a] for a in map(squeezed, aliases) if a in free), ""))
     # NeMo's offset comes with a duration. In sound event tables it is the end, after an onset.
     if roles["start"] == "offset" and "onset" in free and "start" not in chosen:
         roles["start"], roles["end"] = "onset", roles["end"] or "offset"
     return {role: column for role, column in roles.items() if column}
 
 
-def _squeezed(column: str) -> str:
+def likely_label(columns: Sequence[str], *, has_separator: bool) -> str | None:
+    """Returns the only column whose name ends in "label", such as "scene_label"."""
+    endings = ("label", "labels", "tag", "tags") if has_separator else ("label", "labels")
+    found = [c for c in columns if c.rpartition("_")[2] in endings and "pred" not in c]
+    return found[0] if len(found) == 1 and "event_starts" not in columns else None
+
+
+def squeezed(column: str) -> str:
     return normal(column).replace("_", "")

@@ -1,0 +1,92 @@
+"""What `run` asks of its examples, beyond what any ExampleGen does."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Container, Iterator, Mapping
+
+from tfx_audio.common.checks import counted
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.components.plumbing.dataset_input import copied_record
+from tfx_audio.corpora.split_names import EVAL, TRAIN
+from tfx_audio.ingestion import leaks
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.review import reviewed
+from tfx_audio.records import layout, table
+from tfx_audio.records.decoder import Row
+from tfx_audio.records.description import Contents
+from tfx_audio.records.parts import join_parts
+from tfx_audio.records.publish import Publisher
+from tfx_audio.records.shard_writer import ShardWriter
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.summary import format_duration
+from tfx_audio.records.warnings import Warnings
+from tfx_audio.tasks import DEFAULT_TASK
+
+
+def check_trainable(source: str, counts: Mapping[str, int], features: Container[str]) -> None:
+    if TRAIN not in counts or EVAL not in counts:
+        shown = ", ".join(f"{name}: {count}" for name, count in counts.items())
+        raise CorpusError(
+            f"{source} needs clips to train on and clips to evaluate on, but its splits are "
+            f"{shown}. Add clips or speakers, set the shares with --splits train=8,eval=2, or name "
+            "some with --hold-out."
+        )
+    if DEFAULT_TASK.target not in features:
+        raise CorpusError(f"{source} has no labels. {DEFAULT_TASK.advice}")
+
+
+def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:
+    """Writes `train` again without the audio that another split has, if there is any."""
+    readers = {name: SplitReader(dataset, name) for name in dataset.splits}
+    if (train := readers.pop(TRAIN, None)) is None:
+        return
+
+    def compared(reader: SplitReader) -> Iterator[Row]:
+        held = table.columns(dataset.split(reader.split).features)
+        return reader.small_features([name for name in leaks.COLUMNS if name in held])
+
+    with contextlib.closing(leaks.KnownAudio()) as known:
+        known.add(itertools.chain.from_iterable(map(compared, readers.values())))
+        count, seconds = 0, 0.0
+        for number, (_, twin) in enumerate(known.twins(compared(train))):
+            if twin:
+                count, seconds = count + 1, seconds + train.entry(number)[5]
+        if not count:
+            return
+        old = dataset.split(TRAIN)
+        if count == old.records:
+            raise CorpusError(
+                "Every clip of train is in another split too, so none is left to train on. Remove "
+                "the copies, or keep them together with --split-by."
+            )
+        message = (
+            f"Left {counted(count, 'record')} ({format_duration(seconds)}) out of train, as their "
+            "audio is in another split too"
+        )
+        notes, publisher = Warnings(), Publisher(dataset.storage, dataset.root)
+        contents = Contents(
+            features=old.features, sample_rates=old.sample_rates, channels=old.channels
+        )
+        with ShardWriter(
+            dataset.storage,
+            publisher.staging,
+            TRAIN,
+            0,
+            shard_bytes=options.shard_limit,
+            compression=options.compression,
+        ) as writer:
+            pairs = zip(train, known.twins(compared(train)), strict=True)
+            for number, (record, (row, twin)) in enumerate(pairs):
+                if twin:
+                    notes.add("left-out", message, str(row.get("id", number)))
+                else:
+                    copy = copied_record(train, number, record, old.features)
+                    contents.add_labels([copy.row.get("label")])
+                    writer.add(copy, train.entry(number)[5])
+            new = join_parts(dataset.storage, publisher.staging, TRAIN, [writer.finish()], contents)
+    warnings = [*dataset.description.warnings, *notes]
+    changed = dataclasses.replace(
+        dataset.description, splits=dataset.splits | {TRAIN: new}, warnings=warnings
+    )
+    publisher.commit(reviewed(changed, publisher, readers, options), dataset)

@@ -1,0 +1,118 @@
+"""Files of timed labels: Audacity's tracks, Raven's selections, RTTM and TIMIT's phones.
+
+A row's `audio`, if it has one, names its recording. Otherwise the file's own name does.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from tfx_audio.corpora import file_kinds
+from tfx_audio.corpora.tables import cell_values, roles
+from tfx_audio.corpora.tables.delimited import Delimited, NoAudioColumnError
+from tfx_audio.corpora.tables.table import TableRow
+from tfx_audio.corpora.texts import Text
+
+RTTM = "RTTM"
+Rows = Iterator[TableRow]
+
+_NUMBER = r"\d+(?:[.,]\d*)?(?:e-?\d+)?"
+_TIMED_LINE = re.compile(rf"({_NUMBER})[ \t]+({_NUMBER})(?:[ \t]+(.*))?")
+_RAVEN_LABELS = ("annotation", "species", "common_name", "species_code", "call_type", "tags")
+_RAVEN_MEASURE = re.compile("selection|view|channel|time|freq|power|file|path|offset|dur|notes")
+
+
+def rows_of(text: Text, chosen: Mapping[str, str]) -> tuple[str, Rows] | None:
+    """Returns the format's name and the rows; None for a file of another kind."""
+    suffix = file_kinds.text_suffix(text.file.name)
+    if suffix == "rttm":
+        return RTTM, _rttm(text)
+    if suffix == "phn":
+        return "TIMIT", _timed(text, "start_sample", "end_sample")
+    if suffix in ("txt", "lab") and _is_label_track(text):
+        return "label tracks", _timed(text, "start", "end")
+    rows = _selections(text, chosen)
+    return ("selection tables", rows) if rows else None
+
+
+def _lines(text: Text) -> Iterator[tuple[int, str]]:
+    numbered = ((number, line.strip()) for number, line in enumerate(text.lines(), 1))
+    # Audacity puts a label's frequencies on a line that starts with a backslash.
+    return ((n, line) for n, line in numbered if line and not line.startswith(("\\", ";;", "#")))
+
+
+def _timed(text: Text, start: str, end: str) -> Rows:
+    for number, line in _lines(text):
+        if found := _TIMED_LINE.fullmatch(line):
+            times = (cell_values.cell(time, decimal_comma=True) for time in found.groups()[:2])
+            yield TableRow(
+                number, dict(zip((start, end), times, strict=True), label=found[3] or "")
+            )
+        else:
+            yield TableRow(number, {}, "it is not a start, an end and a label. Mend the line.")
+
+
+def _is_label_track(text: Text) -> bool:
+    head = [line for _, line in itertools.islice(_lines(text), 3)]
+    if not head or not (found := _TIMED_LINE.fullmatch(head[0])):
+        return False
+    # One line of whole numbers and spaces may be a transcript that starts with numbers.
+    return "\t" in head[0] or "." in found[2] or any(map(_TIMED_LINE.fullmatch, head[1:]))
+
+
+def _rttm(text: Text) -> Rows:
+    for number, line in _lines(text):
+        fields = line.split()
+        if fields[0].upper() != "SPEAKER":
+            continue
+        if len(fields) < 8:
+            yield TableRow(number, {}, "it has fewer than RTTM's eight fields. Mend the line.")
+        else:
+            cells = {"audio": fields[1], "start": fields[3], "duration": fields[4]}
+            times = {name: cell_values.cell(cells[name]) for name in ("start", "duration")}
+            yield TableRow(number, cells | times | {"label": fields[7], "speaker": fields[7]})
+
+
+def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
+    """Reads Raven's table, or any other with times and labels and no column of audio."""
+    if not re.search("(?i)start|begin|onset", text.start[:4096]):
+        return None
+    try:
+        table = Delimited(text.lines, text.file.name, _is_start)
+    except NoAudioColumnError:
+        return None
+    assigned = roles.assign(table.header, {}, text.file.name)
+    if not table.has_header or "audio" in assigned:
+        return None
+    if "begin_time" in table.header and "selection" in table.header:
+        return _raven(table, has_label="label" in assigned or "label" in chosen)
+    is_labelled = "label" in assigned or roles.likely_label(table.header, has_separator=False)
+    return table.rows() if is_labelled or chosen.get("label") else None
+
+
+def _is_start(cell: str) -> bool:
+    return roles.squeezed(cell).startswith(("start", "begin", "onset"))
+
+
+def _raven(table: Delimited, *, has_label: bool) -> Rows:
+    own = [column for column in table.header if not _RAVEN_MEASURE.search(column)]
+    label = None if has_label else next((c for c in (*_RAVEN_LABELS, *own) if c in own), None)
+    last = None
+    for row in table.rows():
+        cells = row.cells
+        # A selection has a row for each view of the sound.
+        if cells and last == (last := cells["selection"]):
+            continue
+        cells.pop("view", None)
+        if "channel" in cells:
+            cells["raven_channel"] = cells.pop("channel")
+        if label in cells:
+            cells["label"] = cells[label]
+        if audio := cells.pop("begin_file", None) or cells.pop("begin_path", None):
+            cells["audio"] = audio
+            # Times run on through a sequence of files, and the offset is within one.
+            times = (cells.get(name) for name in ("begin_time", "end_time", "file_offset"))
+            begin, end, offset = map(cell_values.as_number, times)
+            if begin is not None and end is not None and offset is not None:
+                cells["begin_time"], cells["end_time"] = offset, round(offset + end - begin, 9)
+        yield row

@@ -1,0 +1,204 @@
+"""A corpus given in Python, as dicts or a DataFrame."""
+
+import contextlib
+import dataclasses
+import io
+import itertools
+import math
+import numbers
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+import soundfile
+import xxhash
+
+from tfx_audio.common.checks import MIB
+from tfx_audio.common.errors import CorpusError, DecodeError
+from tfx_audio.corpora.inventory import File
+from tfx_audio.corpora.layouts import events
+from tfx_audio.corpora.notes import Notes
+from tfx_audio.corpora.opener import Opener
+from tfx_audio.corpora.options import EVENTS, CorpusOptions
+from tfx_audio.corpora.references import Inputs, Reject
+from tfx_audio.corpora.tables import roles
+from tfx_audio.corpora.tables.clips import ClipReader
+from tfx_audio.corpora.tables.table import Row
+from tfx_audio.decoding.options import MAX_CHANNELS
+from tfx_audio.decoding.probe import read_header
+from tfx_audio.decoding.recording import check_limits
+from tfx_audio.records.clip_encoder import CLIP_FEATURES
+from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
+from tfx_audio.storage.locations import SPOOL, FileLocation
+
+NAME = "rows"
+_PART_BYTES = 64 * MIB
+_RATE_KEYS = ("sample_rate", "sampling_rate", "rate", "sr")
+# Decoders overshoot full scale a little. Far beyond it, floats are on an integer's scale.
+_LOUDEST_FLOAT = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class GivenRows:
+    """`spool` is a folder where audio that is in memory waits for the workers; None keeps none."""
+
+    storage: Storage
+    rows: Any
+    spool: str | None
+
+    def __str__(self) -> str:
+        return f"The {type(self.rows).__name__} of rows"
+
+
+def read(given: GivenRows, options: CorpusOptions, notes: Notes) -> Inputs:
+    with contextlib.closing(Opener(given.storage)) as opener, _Spool(given) as spool:
+        found = _dicts(given.rows)
+        if (first := next(found, None)) is None:
+            return
+        assigned = roles.assign(list(first), options.columns or {}, "The first row")
+        if "audio" not in assigned:
+            raise CorpusError(
+                f"The first row has no audio, only {', '.join(first)}. Name a key 'audio', or "
+                "choose one with columns={'audio': KEY}."
+            )
+        rows = (
+            _row(number, cells, assigned["audio"], spool, options)
+            for number, cells in enumerate(itertools.chain([first], found))
+        )
+        reader = ClipReader(NAME, assigned, options, lambda file: opener.header(*file[:2]), notes)
+        inputs = reader.read(rows, None)
+        if options.annotations == EVENTS:
+            inputs = events.as_recordings(inputs, (), options.label_separator, notes)
+        yield from inputs
+
+
+def _dicts(source: Any) -> Iterator[dict[str, Any]]:
+    if hasattr(source, "itertuples"):
+        columns, tuples = list(source.columns), source.itertuples(index=False, name=None)
+        source = (dict(zip(columns, values, strict=True)) for values in tuples)
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        raise CorpusError(
+            f"source is a {type(source).__name__}. Give a path, a DataFrame, or a list or a "
+            "generator of dicts."
+        )
+    for number, row in enumerate(source):
+        if not isinstance(row, Mapping):
+            raise CorpusError(
+                f"Row {number:,} is a {type(row).__name__}. Give a dict for each clip, as in "
+                "{'audio': path, 'label': 'dog'}."
+            )
+        # What ingest measured of a record describes its old source, and its offset is no time.
+        stale = CLIP_FEATURES.keys() - {"id", "sample_rate"} if "digest" in row else ()
+        yield {roles.normal(key) or "column": v for key, v in row.items() if key not in stale}
+
+
+def _row(
+    number: int, cells: dict[str, Any], column: str, spool: "_Spool", options: CorpusOptions
+) -> Row | Reject:
+    where, audio = f"row {number}", cells.pop(column, None)
+    if isinstance(audio, Mapping) and audio.get("array") is None and audio.get("bytes") is None:
+        audio = audio.get("path")
+    try:
+        if isinstance(audio, str | os.PathLike):
+            where = os.fspath(audio) or where
+            file = _file(os.fspath(audio), spool.storage, options)
+        else:
+            file = File(f"row-{number}", spool.add(_encoded(audio, cells)))
+    except DecodeError as error:
+        return Reject(where, error.cause, str(error))
+    plain = {name: _plain(value, number, name) for name, value in cells.items()}
+    return Row(f"row {number}", plain | {column: None}, file)
+
+
+def _file(path: str, storage: Storage, options: CorpusOptions) -> File:
+    is_relative = not (files.is_remote(path) or os.path.isabs(path))
+    root = options.audio_root if is_relative else None
+    full = files.absolute(files.join(files.absolute(root), path) if root else path)
+    if not (entry := files.is_reachable(full) and storage.stat(full)):
+        raise DecodeError(f"there is no {full}. Mend the path, or set audio_root.", "missing")
+    name = path.encode(errors="backslashreplace").decode()
+    return File(name, FileLocation(entry.name, entry.size, entry.stamp))
+
+
+def _encoded(audio: Any, cells: dict[str, Any]) -> bytes:
+    """Returns a file's bytes as they are, and samples as a WAV that holds them exactly."""
+    if isinstance(audio, Mapping):
+        cells = dict(audio)
+        audio = audio["bytes"] if audio.get("array") is None else audio["array"]
+    if isinstance(audio, bytes | bytearray | memoryview):
+        return bytes(audio)
+    if isinstance(audio, tuple | list) and len(audio) == 2 and np.ndim(audio[0]):
+        audio, rate = audio
+    else:
+        rate = next((cells.pop(key) for key in _RATE_KEYS if key in cells), None)
+    try:
+        samples, rate = np.asarray(audio), float(rate)
+        is_usable = samples.ndim in (1, 2) and rate.is_integer()
+    except (TypeError, ValueError):
+        is_usable = False
+    if not is_usable:
+        raise DecodeError(
+            "its audio is not a path, bytes, or samples with their rate. Give (samples, rate).",
+            "manifest",
+        )
+    if samples.ndim == 2 and len(samples) <= MAX_CHANNELS < samples.shape[1]:
+        samples = samples.T
+    check_limits(int(rate), samples.shape[1] if samples.ndim == 2 else 1)
+    is_float = samples.dtype.kind == "f" and not np.abs(samples).max(initial=0) > _LOUDEST_FLOAT
+    if not is_float and samples.dtype not in (np.int16, np.int32):
+        raise DecodeError(
+            f"the scale of its {samples.dtype} samples is not clear. Give floats from -1 to 1, "
+            "int16 or int32.",
+            "limit",
+        )
+    file, subtype = io.BytesIO(), "FLOAT" if is_float else f"PCM_{8 * samples.itemsize}"
+    samples = np.ascontiguousarray(samples, np.float32 if is_float else None)
+    # W64 holds any length, and unlike WAV records no time of writing with floats.
+    soundfile.write(file, samples, int(rate), subtype, format="W64")
+    return file.getvalue()
+
+
+def _plain(value: Any, number: int, name: str) -> Any:
+    """Returns a value as JSON would have given it."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, bytes | bytearray):
+        raise CorpusError(f"Row {number:,} has bytes under {name!r}. Decode them, or leave it out.")
+    if isinstance(value, list | tuple):
+        return [_plain(item, number, name) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, number, name) for key, item in value.items()}
+    if value is None or type(value) in (bool, int):
+        return value
+    if isinstance(value, numbers.Real):
+        return None if math.isnan(value) else float(value)
+    # These are how pandas writes a missing value.
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)
+
+
+class _Spool(contextlib.ExitStack):
+    """Appends audio to files of bounded size, which a worker on any machine can read."""
+
+    def __init__(self, given: GivenRows) -> None:
+        super().__init__()
+        self.storage, self._folder = given.storage, given.spool
+        self._part, self._size = -1, _PART_BYTES
+        self._file: IO[bytes] | None = None
+
+    def add(self, content: bytes) -> FileLocation:
+        if self._size >= _PART_BYTES:
+            self.close()
+            self._part, self._size = self._part + 1, 0
+            if self._folder:
+                self._file = self.enter_context(self.storage.create(self._path()))
+        if self._file:
+            self._file.write(content)
+        offset, self._size = self._size, self._size + len(content)
+        header = read_header(io.BytesIO(content), "")
+        # The hash stands where a file's time would, so that other audio is other input.
+        stamp = xxhash.xxh3_64_intdigest(content)
+        return FileLocation(self._path(), len(content), stamp, SPOOL, offset, header and [*header])
+
+    def _path(self) -> str:
+        return files.join(self._folder or "", f"{self._part:05d}")

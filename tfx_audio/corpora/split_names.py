@@ -1,0 +1,102 @@
+"""Recognises a split in the name of a folder, a table or a value."""
+
+import functools
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tfx_audio.corpora import names
+
+TRAIN, EVAL, TEST = "train", "eval", "test"
+# In the order that a pipeline prefers them.
+EVALUATION = ("eval", "dev", "validation", "valid", "val")
+_ROLES = {
+    **dict.fromkeys([TRAIN, "training"], TRAIN),
+    **dict.fromkeys([TEST, "testing"], TEST),
+    **dict.fromkeys([*EVALUATION, "evaluation", "evaluate"], EVAL),
+    **dict.fromkeys(["holdout", "heldout"], "holdout"),
+}
+_WORDS = "|".join(_ROLES)
+_SPLIT_FOLDER = re.compile(rf"(?:{_WORDS})(?:[-_][a-z0-9_-]+|\d*)", re.IGNORECASE)
+_TOKEN = re.compile(rf"(?:hold|held)[-_ ]?out|(?:{_WORDS})(?=set|data)|\d+|[^\W\d_]+")
+# Words that say nothing of which split it is.
+_FILLERS = frozenset([*names.AUDIO_FOLDERS, "set", "dataset", "files", "split", "subset", "samples",
+                      "sounds", "list", "zip", "tar", "gz", "tgz"])  # fmt: skip
+_QUALIFIERS = _FILLERS | {"clean", "other", "noisy", "small", "large", "full", "part", "fold"}
+_SHARD = re.compile(r"[-_.]\d+-of-\d+.*$")
+# A quick test that rules out most paths.
+MAY_NAME_HELD_OUT = re.compile("test|val|dev|hold|held")
+
+
+class SplitName(NamedTuple):
+    """The word that names a split, and the other words of the name."""
+
+    word: str
+    rest: tuple[str, ...]
+
+    @property
+    def role(self) -> str:
+        return _ROLES[self.word]
+
+    @property
+    def is_plain(self) -> bool:
+        """Says whether it can only be a split: "test-clean" is, and "test_tone" is not."""
+        return all(word in _QUALIFIERS or word.isdigit() or len(word) == 1 for word in self.rest)
+
+    def spelled(self, shared: Collection[str] = ()) -> str:
+        """Returns a name for the split, without filler or words that its siblings share."""
+        word = self.role if self.role in (TRAIN, TEST) else self.word
+        return "_".join([word, *(w for w in self.rest if w not in _FILLERS and w not in shared)])
+
+
+@functools.lru_cache(maxsize=4096)
+def parse(name: str) -> SplitName | None:
+    """Finds the split in a name such as "audio_train", "TestSet" or "dev.clean"."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower()
+    tokens = [re.sub("[-_ ]", "", token) for token in _TOKEN.findall(spaced)]
+    words = [token for token in tokens if token in _ROLES]
+    # A development set may have a train and a test part of its own.
+    if len(words) == 2 and words[0] == "dev":
+        del words[0]
+    if len(words) != 1:
+        return None
+    return SplitName(words[0], tuple(token for token in tokens if token != words[0]))
+
+
+def shared_words(found: Collection[SplitName]) -> set[str]:
+    """Returns the other words that several names all have."""
+    return set.intersection(*(set(name.rest) for name in found)) if len(found) > 1 else set()
+
+
+def is_split_name(name: str) -> bool:
+    """Says whether a name starts as a split's does, such as "dev" or "train-clean-100"."""
+    return _SPLIT_FOLDER.fullmatch(name) is not None
+
+
+def without_shard(stem: str) -> str:
+    return _SHARD.sub("", stem)
+
+
+def in_file_name(stem: str, *, among_others: bool = False) -> str | None:
+    """Finds the split in a name such as "ASR_train" or "dev-00001-of-00004".
+
+    A name such as "test1" or "TestData" counts only among others, since people call a trial so.
+    """
+    stem = without_shard(stem)
+    words = [word for word in re.split(r"[-_. ]", stem.lower()) if word in _ROLES]
+    if len(words) == 1:
+        return words[0]
+    found = parse(stem) if among_others else None
+    return found and found._replace(rest=()).spelled()
+
+
+def folder_name(split: str) -> str | None:
+    """Returns a corpus's name for a split in a form that can name a folder, if it has one."""
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", split).strip("_-")[:100]
+    return name.lower() if is_split_name(name) else name or None
+
+
+def role(split: str) -> str:
+    """Returns "train", "eval" or "test" for a corpus's own split, or else its name."""
+    found = _ROLES.get(re.split(r"[-_\d]", split.lower())[0])
+    return found if found in (TRAIN, EVAL, TEST) else split

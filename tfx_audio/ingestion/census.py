@@ -1,0 +1,92 @@
+"""Counts the labels, speakers and groups that the summary shows."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.corpora.options import CorpusOptions
+from tfx_audio.records import events
+from tfx_audio.records.description import MOST_LABELS, Reading
+from tfx_audio.records.warnings import Warnings
+
+LIST_LABELS = "list-labels"
+_LABEL_FEATURES = ("label", "labels", events.LABELS)
+_LONGEST_SHOWN = 200
+
+
+class Census:
+    """`features` are those that the rows have, and `columns` those that it needs of them."""
+
+    def __init__(self, features: Iterable[str], options: CorpusOptions) -> None:
+        held = [name for named in (options.hold_out or {}).values() for name in named]
+        has = {*features}
+        self._label = next((name for name in _LABEL_FEATURES if name in has), None)
+        self._groups: dict[str, dict[str, set[str]]] = {
+            name: {} for name in (options.split_by, *held) if name and name in has
+        }
+        self.columns = sorted(has & {self._label, "speaker", "text", *self._groups})
+        self._labels, self._speakers = collections.Counter[str](), collections.Counter[str]()
+        self._transcript = ""
+
+    def see(self, split: str, row: Mapping[str, Any]) -> None:
+        if self._label:
+            _count(self._labels, row[self._label])
+        if "speaker" in row:
+            _count(self._speakers, row["speaker"])
+        self._transcript = self._transcript or str(row.get("text", ""))[:_LONGEST_SHOWN]
+        for name, homes in self._groups.items():
+            if len(values := homes.setdefault(split, set())) < MOST_LABELS:
+                values.update(_texts(row[name]))
+
+    def added_to(self, reading: Reading, notes: Warnings) -> Reading:
+        if separator := _separator_in(self._labels):
+            message = (
+                f"These labels look like lists; split them with --label-separator '{separator}'"
+            )
+            for label in sorted(self._labels):
+                if separator in label or label.startswith("["):
+                    notes.add(LIST_LABELS, message, label)
+        return dataclasses.replace(
+            reading,
+            labels=_commonest_first(self._labels),
+            speakers=_commonest_first(self._speakers),
+            groups={
+                name: {split: sorted(values) for split, values in homes.items()}
+                for name, homes in self._groups.items()
+            },
+            transcript=self._transcript,
+        )
+
+
+def _texts(value: Any) -> Iterable[str]:
+    items = value if isinstance(value, list | np.ndarray) else [value]
+    return {str(item)[:_LONGEST_SHOWN] for item in items} - {""}
+
+
+def _count(counts: collections.Counter[str], value: Any) -> None:
+    for text in [value] if type(value) is str and value in counts else _texts(value):
+        if text in counts or len(counts) < MOST_LABELS:
+            counts[text] += 1
+
+
+def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+def _separator_in(labels: Mapping[str, int]) -> str | None:
+    """Returns what parts labels that are lists. "Chirp, tweet" alone is one label."""
+    if any(re.fullmatch(r"""\[ *['"].*['"] *\]""", label) for label in labels):
+        return ","
+    for separator in ",;|+/& ":
+        parts = [{part.strip() for part in label.split(separator)} for label in labels]
+        uses = collections.Counter(part for found in parts for part in found)
+        for found in (found for found in parts if len(found) > 1):
+            # Names often hold the later separators, so those need better proof.
+            recurs = separator in ",;|" and any(uses[part] > 1 for part in found)
+            if recurs or found <= labels.keys():
+                return separator
+    return None
