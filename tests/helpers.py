@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,29 @@ class Ingested:
     def column(self, name):
         return {id_: row[name] for id_, row in self.rows.items()}
 
+    def by_source(self, *names):
+        """Returns each record's values of these features, by its source."""
+        return {row["source"]: tuple(row.get(name) for name in names) for row in self.rows.values()}
+
+    def spans(self, name="label"):
+        """Returns each record's source, start and end in seconds, and this feature, sorted."""
+        return sorted(
+            (r["source"], r["offset"] / 16_000, (r["offset"] + r["num_samples"]) / 16_000, r[name])
+            for r in self.rows.values()
+        )
+
+    def events(self):
+        names = "event_labels", "event_starts", "event_ends"
+        return {i: list(zip(*map(row.get, names), strict=True)) for i, row in self.rows.items()}
+
     def joined(self):
         return np.concatenate(
             [row["audio"] for row in sorted(self.rows.values(), key=lambda r: r["offset"])]
         )
+
+
+def clips(root, *names, seconds=0.1):
+    """Saves a different sound under each name, and returns the folder."""
+    for name in names:
+        save(root / name, tone(round(16_000 * seconds), seed=zlib.crc32(name.encode())))
+    return root

@@ -45,7 +45,8 @@ def surface():
                 continue
             yield full + (signature(value.__init__) if "__init__" in vars(value) else "")
             for member, item in vars(value).items():
-                if member[0].islower() and member != "expand":
+                is_field = member in getattr(value, "__dataclass_fields__", ())
+                if member[0].islower() and member != "expand" and not is_field:
                     method = getattr(value, member)
                     yield f"{full}.{member}" + (
                         "" if isinstance(item, property) else signature(method)

@@ -61,6 +61,7 @@ class Inventory:
         self._archives: set[str] = set()
         self._counts = dict.fromkeys([AUDIO, TEXT, OTHER], 0)
         self._unwritten: list[tuple[Any, ...]] = []
+        self._last_header: tuple[File, Header | None] | None = None
 
         one = self.storage.stat(selection.path)
         self.root = selection.path.rpartition("/")[0] if one else selection.path
@@ -100,6 +101,14 @@ class Inventory:
             return iter(())
         return self._select("kind = ? ORDER BY name, rowid", kind)
 
+    def texts_apart(self) -> Iterator[File]:
+        """Yields the text files that share their stem with no recording, sorted."""
+        if not self._counts[TEXT]:
+            return iter(())
+        self._index("stem")
+        twin = "SELECT 1 FROM files AS twin WHERE twin.stem = files.stem AND twin.kind = ?"
+        return self._select(f"kind = ? AND NOT EXISTS ({twin}) ORDER BY name", TEXT, AUDIO)
+
     def audio_folders(self) -> Iterator[str]:
         """Yields each folder that holds audio, with its last "/"."""
         return (name for (name,) in self._db.execute("SELECT name FROM folders ORDER BY 1"))
@@ -124,6 +133,12 @@ class Inventory:
         """Yields the files whose name is `stem` and one extension."""
         self._index("stem")
         return self._select("stem = ? ORDER BY name", unicodedata.normalize("NFC", stem))
+
+    def audio_starting(self, stem: str) -> Iterator[File]:
+        """Yields the audio whose name is `stem` and two extensions or more."""
+        self._index("stem")
+        stem = unicodedata.normalize("NFC", stem)
+        return self._select("stem > ? AND stem < ? AND +kind = ?", f"{stem}.", f"{stem}/", AUDIO)
 
     def find(self, name: str) -> File | None:
         """Finds a file by name; or else the only one that differs in case or accents' form."""
@@ -156,7 +171,9 @@ class Inventory:
         return [p for n, p in enumerate(parts, 1) if "/".join(parts[:n]) not in self._archives]
 
     def header(self, file: File) -> Header | None:
-        return self._opener.header(file.name, file.place)
+        if self._last_header is None or self._last_header[0] != file:
+            self._last_header = file, self._opener.header(file.name, file.place)
+        return self._last_header[1]
 
     @contextlib.contextmanager
     def open(self, file: File) -> Iterator[IO[bytes]]:

@@ -1,6 +1,7 @@
 """Finds which folders of a corpus are its splits, by comparing each with its siblings."""
 
 import collections
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from tfx_audio.corpora import split_names
@@ -148,7 +149,7 @@ class PathSplits:
         self, known: dict[str, str | None], others: set[str]
     ) -> dict[str, str | None]:
         self._unknown += sorted(others)
-        return known | {name: name for name in others}
+        return known | {name: re.sub(r"(?i)[-_]?\d*\.(zip|tar|tgz).*", "", name) for name in others}
 
 
 def _has_two_roles(found: Collection[SplitName]) -> bool:

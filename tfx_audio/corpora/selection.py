@@ -16,6 +16,7 @@ from tfx_audio.storage.locations import Entry
 HIDDEN, DATASET, SPECIAL = "hidden", "dataset", "pipe or device"
 
 _Skip = Callable[[str, str], None]
+_SYSTEM_NAMES = ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db")
 _MAGIC = re.compile(r"[*?[]")
 _IN_DATASET = re.compile(
     rf"(.+)/(?:(?:{layout.SPLIT_PREFIX}[^/]+|{layout.INDEX}|{layout.TABLE})/[^/]+"
@@ -103,8 +104,8 @@ class Selection:
 
 
 def is_clutter(name: str) -> bool:
-    """Says whether a file or folder is hidden, or was left by an operating system."""
-    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir", "Thumbs.db")
+    """Says whether a file or folder is hidden, or was left by a system or by Excel."""
+    return name.startswith((".", "~$")) or name in _SYSTEM_NAMES
 
 
 def _is_inside(path: str, folder: str) -> bool:

@@ -59,18 +59,15 @@ class HoldOut:
                     found = found or wanted[text]
         return found
 
-    def check_all_matched(self) -> None:
+    def check_all_matched(self, features: Iterable[str]) -> None:
         for feature, wanted in self._wanted.items():
             for value in wanted:
                 if (feature, value) not in self._matched:
-                    seen = ", ".join(sorted(self._seen[feature]))
+                    seen = sorted(self._seen[feature])
+                    known = "Its values include" if seen else "The features are"
                     raise CorpusError(
                         f"hold_out (--hold-out) names {feature} {value!r}, but no clip has that. "
-                        + (
-                            f"Its values include {seen}."
-                            if seen
-                            else f"Give the clips a {feature}, with a column or name_pattern."
-                        )
+                        f"{known} {', '.join(seen or [*features, 'source'])}."
                     )
 
 

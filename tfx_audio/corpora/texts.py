@@ -39,7 +39,10 @@ class Text:
     def use(self) -> None:
         inventory, name, given = self._inventory, self.file.name, self._inventory.text_encoding
         inventory.mark_used(name)
-        if self._encoding.startswith("utf"):
+        if "\0" in self.start.rstrip("\0\x1a\r\n"):
+            message = "They hold zero bytes, as UTF-16 with no mark does; see --text-encoding"
+            inventory.notes.add("zero-bytes", message, name)
+        elif self._encoding.startswith("utf"):
             if given and not given.startswith("utf"):
                 message = f"Read as the Unicode that they are, and not as --text-encoding {given}"
                 inventory.notes.add("unicode", message, name)

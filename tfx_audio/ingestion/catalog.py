@@ -133,7 +133,7 @@ class Catalog:
                     self.notes.add("no-text", "Kept with empty text, having no transcript", id_)
                 if own in in_train:
                     unused_names.see(source, self._clip_features.named_label(features))
-                if span[:2] == [0, None] and whole == (whole := (place, span[2])):
+                if span[:2] == [0, None] and whole == (whole := (source, place, span[2])):
                     self.notes.add("stored-again", _STORED_AGAIN, id_)
                 used.add(split)
                 yield Reference(id_, source, FileLocation(*place), features, split, *span)
@@ -176,7 +176,9 @@ class Catalog:
         # The key is the name within the selection, which a new span's folder does not change.
         key, by = item.source, self._options.split_by
         if by or self._options.hold_out:
-            named = features | {"id": id_, "source": item.source}
+            named = (
+                {"labels": features.get("label")} | features | {"id": id_, "source": item.source}
+            )
             key = cell_values.as_text(named.get(by or "source"))
             fixed = self._hold_out.split_of(named) or fixed
         label = cell_values.as_text(features.get("label"))
@@ -230,7 +232,7 @@ class Catalog:
                 "label_separator is given, but the corpus has no labels to split. Name their "
                 "column with columns (--columns label=COLUMN)."
             )
-        self._hold_out.check_all_matched()
+        self._hold_out.check_all_matched(self.features)
 
     def _policy(self, needs_label: dict[str | None, bool]) -> splits.SplitPolicy:
         """Settles the splits, and gives SQL the function `assign`."""

@@ -141,7 +141,7 @@ def _copy(
                 copy = _resampled(record, features, rate, notes) if rate else copy
                 longest = max(longest, copy.frames)
                 writers[split].add(copy, reader.entry(number)[5])
-        hold_out.check_all_matched()
+        hold_out.check_all_matched(small)
         if rate:
             audio = contents.features[decoder.AUDIO]
             largest = (longest, *audio.largest[1:])

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from tfx_audio.corpora import file_kinds
-from tfx_audio.corpora.formats import headerless, label_studio, lhotse
+from tfx_audio.corpora.formats import headerless, label_studio, lhotse, tracks
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.tables import json_rows, roles, workbook
 from tfx_audio.corpora.tables.delimited import Delimited, NoAudioColumnError
@@ -56,6 +56,9 @@ def _delimited(
         if spaced := headerless.spaced(text, chosen):
             return spaced
         raise
+    if tracks.is_raven(table):
+        # Its times run on from file to file, which `tracks` knows.
+        raise NoAudioColumnError(name)
     if not table.has_header and not chosen and len(table.header) > 1:
         if table.delimiter != "|":
             raise headerless.NoHeaderError(name, len(table.header))

@@ -3,7 +3,6 @@
 A row's `audio`, if it has one, names its recording. Otherwise the file's own name does.
 """
 
-import itertools
 import re
 from collections.abc import Iterator, Mapping
 
@@ -13,9 +12,11 @@ from tfx_audio.corpora.tables.delimited import Delimited, NoAudioColumnError
 from tfx_audio.corpora.tables.table import TableRow
 from tfx_audio.corpora.texts import Text
 
-RTTM = "RTTM"
+RTTM, TABLES = "RTTM", "selection tables"
 Rows = Iterator[TableRow]
 
+# Audacity puts a label's frequencies on a line that starts with a backslash.
+_NOT_ROWS = ("\\", ";;", "#")
 _NUMBER = r"\d+(?:[.,]\d*)?(?:e-?\d+)?"
 _TIMED_LINE = re.compile(rf"({_NUMBER})[ \t]+({_NUMBER})(?:[ \t]+(.*))?")
 _RAVEN_LABELS = ("annotation", "species", "common_name", "species_code", "call_type", "tags")
@@ -32,13 +33,12 @@ def rows_of(text: Text, chosen: Mapping[str, str]) -> tuple[str, Rows] | None:
     if suffix in ("txt", "lab") and _is_label_track(text):
         return "label tracks", _timed(text, "start", "end")
     rows = _selections(text, chosen)
-    return ("selection tables", rows) if rows else None
+    return (TABLES, rows) if rows else None
 
 
 def _lines(text: Text) -> Iterator[tuple[int, str]]:
     numbered = ((number, line.strip()) for number, line in enumerate(text.lines(), 1))
-    # Audacity puts a label's frequencies on a line that starts with a backslash.
-    return ((n, line) for n, line in numbered if line and not line.startswith(("\\", ";;", "#")))
+    return ((n, line) for n, line in numbered if line and not line.startswith(_NOT_ROWS))
 
 
 def _timed(text: Text, start: str, end: str) -> Rows:
@@ -53,11 +53,16 @@ def _timed(text: Text, start: str, end: str) -> Rows:
 
 
 def _is_label_track(text: Text) -> bool:
-    head = [line for _, line in itertools.islice(_lines(text), 3)]
+    head = [line.strip() for line in text.start[:4096].splitlines()]
+    head = [line for line in head if line and not line.startswith(_NOT_ROWS)][:3]
     if not head or not (found := _TIMED_LINE.fullmatch(head[0])):
         return False
     # One line of whole numbers and spaces may be a transcript that starts with numbers.
-    return "\t" in head[0] or "." in found[2] or any(map(_TIMED_LINE.fullmatch, head[1:]))
+    return (
+        "\t" in head[0]
+        or all("." in time for time in found.groups()[:2])
+        or any(map(_TIMED_LINE.fullmatch, head[1:]))
+    )
 
 
 def _rttm(text: Text) -> Rows:
@@ -74,7 +79,7 @@ def _rttm(text: Text) -> Rows:
 
 
 def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
-    """Reads Raven's table, or any other with times and labels and no column of audio."""
+    """Reads Raven's table, or any other with times and labels."""
     if not re.search("(?i)start|begin|onset", text.start[:4096]):
         return None
     try:
@@ -82,12 +87,23 @@ def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
     except NoAudioColumnError:
         return None
     assigned = roles.assign(table.header, {}, text.file.name)
-    if not table.has_header or "audio" in assigned:
+    if not table.has_header:
         return None
-    if "begin_time" in table.header and "selection" in table.header:
+    if is_raven(table):
         return _raven(table, has_label="label" in assigned or "label" in chosen)
     is_labelled = "label" in assigned or roles.likely_label(table.header, has_separator=False)
-    return table.rows() if is_labelled or chosen.get("label") else None
+    rows = (_with_audio_as(assigned.get("audio", ""), row) for row in table.rows())
+    return rows if is_labelled or chosen.get("label") else None
+
+
+def _with_audio_as(column: str, row: TableRow) -> TableRow:
+    if column in row.cells:
+        row.cells["audio"] = row.cells.pop(column)
+    return row
+
+
+def is_raven(table: Delimited) -> bool:
+    return {"selection", "begin_time"} <= {*table.header}
 
 
 def _is_start(cell: str) -> bool:

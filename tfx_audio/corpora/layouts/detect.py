@@ -9,13 +9,17 @@ from tfx_audio.common.errors import CorpusError, DecodeError
 from tfx_audio.corpora import file_kinds, names
 from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TEXT
 from tfx_audio.corpora.formats import table_files
+from tfx_audio.corpora.formats.headerless import NoHeaderError
 from tfx_audio.corpora.inventory import File, Inventory
-from tfx_audio.corpora.layouts import events, kaldi, librispeech, listings, manifest_search, tracks
+from tfx_audio.corpora.layouts import events, kaldi, librispeech, listings, manifest_search
 from tfx_audio.corpora.layouts.folders import Folders
 from tfx_audio.corpora.layouts.listings import Listing
 from tfx_audio.corpora.layouts.manifests import Manifest
+from tfx_audio.corpora.layouts.tracks import Tracks
+from tfx_audio.corpora.notes import Notes
 from tfx_audio.corpora.options import EVENTS, CorpusOptions
 from tfx_audio.corpora.references import Inputs
+from tfx_audio.corpora.tables.delimited import NoAudioColumnError
 
 
 class Found(NamedTuple):
@@ -26,6 +30,7 @@ class Found(NamedTuple):
         lists: Tables that only give files their splits.
         is_listed: Whether audio is used only if something lists it.
         is_known: Whether the layout is one whose other files are known not to matter.
+        failed: Tables that could not be read as manifests.
     """
 
     phrase: str
@@ -33,6 +38,7 @@ class Found(NamedTuple):
     lists: Sequence[Listing] = ()
     is_listed: bool = True
     is_known: bool = False
+    failed: Collection[str] = ()
 
 
 def scan(inventory: Inventory, options: CorpusOptions) -> tuple[str, Inputs]:
@@ -71,7 +77,12 @@ def _accounted(found: Found, inventory: Inventory, options: CorpusOptions) -> In
         notes.add("minority", message, found.phrase)
     others = itertools.chain(inventory.unused(TEXT), inventory.unused(OTHER))
     for file in others:
-        if warning := file_kinds.warning_if_unused(file.name, of_annotations=not found.is_known):
+        if file.name in found.failed:
+            message = (
+                "Passed over, as we cannot tell how they list audio; give one as SOURCE to see why"
+            )
+            notes.add("not-a-manifest", message, file.name)
+        elif warning := file_kinds.warning_if_unused(file.name, of_annotations=not found.is_known):
             # A thousand files of one kind must not hide the only one of another.
             is_new_kind = f".{names.suffix(file.name)}" not in notes.unused
             notes.add(*warning, file.name, first=is_new_kind)
@@ -83,7 +94,11 @@ def _kaldi(inventory: Inventory, options: CorpusOptions) -> Found | None:
     copies = re.compile(r"(^|/)split\d+\w*/\d+/")
     found = [file for file in inventory.texts_named("wav.scp") if not copies.search(file.name)]
     parts = [kaldi.listing(inventory, scp, options, among_others=len(found) > 1) for scp in found]
-    return Found("a Kaldi data folder", listings.joined(parts), is_known=True) if found else None
+    return (
+        Found("a Kaldi data folder", listings.joined(parts, inventory.notes), is_known=True)
+        if found
+        else None
+    )
 
 
 def _common_voice(inventory: Inventory, options: CorpusOptions) -> Found | None:
@@ -151,44 +166,61 @@ def _manifests(
 
 
 def _manifest(inventory: Inventory, options: CorpusOptions) -> Found | None:
-    if single := inventory.single:
-        suffix = names.suffix(single.name)
-        if (
-            file_kinds.kind_of(single.name) != TEXT
-            and suffix != "parquet"
-            and options.layout == "auto"
-        ):
-            return None
-        return _of_tables(_manifests(inventory, single, options), [], ())
+    if inventory.single:
+        return _one_table(inventory, inventory.single, options)
     if not inventory.count(TEXT) and not inventory.count(OTHER):
         return None
     folders = Folders(inventory)
     found = manifest_search.search(inventory, options, folders)
+    chosen = _tables_tracks_or_folders(found, folders, inventory, options)
+    return chosen and chosen._replace(failed=found.failed)
+
+
+def _tables_tracks_or_folders(
+    found: manifest_search.Found, folders: Folders, inventory: Inventory, options: CorpusOptions
+) -> Found | None:
+    has_labels = len(folders.labels) > 1
     lists = [manifest.listing() for manifest in found.lists]
-    has_times = any("start" in manifest.roles for manifest in found.tables)
+    has_times = any(manifest.has_times for manifest in found.tables)
     wants_tracks = not found.tables or (options.annotations == EVENTS and not has_times)
-    if options.layout == "auto" and wants_tracks and (timed := _tracks(inventory, options)):
+    if (
+        options.layout == "auto"
+        and wants_tracks
+        and (timed := _tracks(inventory, options, has_labels))
+    ):
         return timed._replace(lists=lists)
+    if found.failure:
+        raise found.failure
+    for manifest in found.tables if has_labels and not options.name_pattern else ():
+        if not manifest.says_what_clips_are and not manifest.is_empty:
+            message = (
+                "They have no label, and the folders were not used for one; see --columns "
+                "label=COLUMN and --name-pattern '{label}/{}'"
+            )
+            inventory.notes.add("no-label-column", message, manifest.name)
     if found.tables:
-        if len(folders.labels) > 1 and not options.name_pattern:
-            for manifest in found.tables:
-                if not manifest.says_what_clips_are and not manifest.is_empty:
-                    message = (
-                        "They have no label, and the folders were not used for one; see --columns "
-                        "label=COLUMN and --name-pattern '{label}/{}'"
-                    )
-                    inventory.notes.add("no-label-column", message, manifest.name)
-        return _of_tables(found.tables, lists, folders.labels)
+        return _of_tables(found.tables, lists, folders.labels, inventory.notes)
     if not lists and options.layout != "auto":
         return None
-    phrase = "folders" + (", with the splits in " + ", ".join(item.name for item in lists)) * bool(
-        lists
-    )
-    return Found(phrase, folders.read(options), lists, is_listed=False)
+    listed = ", with the splits in " + ", ".join(item.name for item in lists) if lists else ""
+    inputs = folders.read(options, has_lists=bool(lists))
+    return Found(f"folders{listed}", inputs, lists, is_listed=False)
+
+
+def _one_table(inventory: Inventory, file: File, options: CorpusOptions) -> Found | None:
+    is_table = file_kinds.kind_of(file.name) == TEXT or names.suffix(file.name) == "parquet"
+    if not is_table and options.layout == "auto":
+        return None
+    try:
+        return _of_tables(_manifests(inventory, file, options), [], (), inventory.notes)
+    except (NoAudioColumnError, NoHeaderError):
+        if options.layout == "auto" and (timed := _tracks(inventory, options)):
+            return timed
+        raise
 
 
 def _of_tables(
-    tables: list[Manifest], lists: list[Listing], folder_labels: Collection[str]
+    tables: list[Manifest], lists: list[Listing], folder_labels: Collection[str], notes: Notes
 ) -> Found | None:
     filled = [manifest for manifest in tables if not manifest.is_empty]
     if not filled:
@@ -197,12 +229,13 @@ def _of_tables(
     phrase = filled[0].table.form or f"the manifest {filled[0].describe()}{more}"
     if names.base(filled[0].file.name) == "esc50.csv":
         phrase = "ESC-50"
-    return Found(phrase, listings.joined([m.listing(folder_labels) for m in tables]), lists)
+    return Found(phrase, listings.joined([m.listing(folder_labels) for m in tables], notes), lists)
 
 
-def _tracks(inventory: Inventory, options: CorpusOptions) -> Found | None:
-    found = tracks.find(inventory, options)
-    return found and Found(*found)
+def _tracks(inventory: Inventory, options: CorpusOptions, has_labels: bool = False) -> Found | None:
+    tracks = Tracks(inventory, options)
+    form = tracks.find(has_labels=has_labels)
+    return Found(form, tracks.read()) if form else None
 
 
 def _folders(inventory: Inventory, options: CorpusOptions) -> Found | None:

@@ -18,6 +18,7 @@ from tfx_audio.storage import archives
 _MOST_LABELS = 1000
 # Speech Commands keeps long recordings of noise here, to mix with the words.
 _NOISE_FOLDER = "_background_noise_"
+_COMMAND_SPEAKER = re.compile(r"/(\w+)_nohash_\d+\.\w+$")
 _TIMIT_SPEAKER = re.compile(r"(?i)(?:^|/)(dr\d)/([fm]\w{4})/$")
 
 
@@ -46,7 +47,7 @@ class Folders:
         # Names that recur under several labels are a second way to sort the clips.
         self._rivals = sorted(name for name, above in below.items() if len(above) > 1)
 
-    def read(self, options: CorpusOptions) -> Inputs:
+    def read(self, options: CorpusOptions, *, has_lists: bool = False) -> Inputs:
         inventory, notes = self._inventory, self._inventory.notes
         self._splits.warn_of_unknown(notes)
         if len(self._rivals) > 1 and "{label}" not in (options.name_pattern or ""):
@@ -64,6 +65,8 @@ class Folders:
                 notes.count_unused(file.name)
                 notes.add("background-noise", "Passed over, as noise and not a class", file.name)
                 continue
+            if has_lists and (found := _COMMAND_SPEAKER.search(file.name)):
+                features = features | {"speaker": found[1]}
             try:
                 features = sidecars.of(file, features) if sidecars else features
             except DecodeError as error:

@@ -34,6 +34,7 @@ from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import SPOOL, FileLocation
 
 NAME = "rows"
+_OF_THE_OLD_RECORD = CLIP_FEATURES.keys() - {"id", "source", "sample_rate"}
 _PART_BYTES = 64 * MIB
 _RATE_KEYS = ("sample_rate", "sampling_rate", "rate", "sr")
 # Decoders overshoot full scale a little. Far beyond it, floats are on an integer's scale.
@@ -57,7 +58,9 @@ def read(given: GivenRows, options: CorpusOptions, notes: Notes) -> Inputs:
         found = _dicts(given.rows)
         if (first := next(found, None)) is None:
             return
-        assigned = roles.assign(list(first), options.columns or {}, "The first row")
+        stale = _OF_THE_OLD_RECORD if CLIP_FEATURES.keys() <= first.keys() else ()
+        columns = [name for name in first if name not in stale]
+        assigned = roles.assign(columns, options.columns or {}, "The first row")
         if "audio" not in assigned:
             raise CorpusError(
                 f"The first row has no audio, only {', '.join(first)}. Name a key 'audio', or "
@@ -89,15 +92,16 @@ def _dicts(source: Any) -> Iterator[dict[str, Any]]:
                 f"Row {number:,} is a {type(row).__name__}. Give a dict for each clip, as in "
                 "{'audio': path, 'label': 'dog'}."
             )
-        # What ingest measured of a record describes its old source, and its offset is no time.
-        stale = CLIP_FEATURES.keys() - {"id", "sample_rate"} if "digest" in row else ()
-        yield {roles.normal(key) or "column": v for key, v in row.items() if key not in stale}
+        yield {roles.normal(key) or "column": value for key, value in row.items()}
 
 
 def _row(
     number: int, cells: dict[str, Any], column: str, spool: "_Spool", options: CorpusOptions
 ) -> Row | Reject:
     where, audio = f"row {number}", cells.pop(column, None)
+    if is_record := CLIP_FEATURES.keys() <= cells.keys():
+        # What ingest measured of a record is measured again, and its offset is no time.
+        cells = {name: value for name, value in cells.items() if name not in _OF_THE_OLD_RECORD}
     if isinstance(audio, Mapping) and audio.get("array") is None and audio.get("bytes") is None:
         audio = audio.get("path")
     try:
@@ -105,7 +109,9 @@ def _row(
             where = os.fspath(audio) or where
             file = _file(os.fspath(audio), spool.storage, options)
         else:
-            file = File(f"row-{number}", spool.add(_encoded(audio, cells)))
+            # Pieces of one recording keep their source, and so stay in one split.
+            name = str(cells.pop("source")) if is_record else f"row-{number}"
+            file = File(name, spool.add(_encoded(audio, cells)))
     except DecodeError as error:
         return Reject(where, error.cause, str(error))
     plain = {name: _plain(value, number, name) for name, value in cells.items()}

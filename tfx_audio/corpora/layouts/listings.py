@@ -38,24 +38,24 @@ def safer_split(one: str | None, other: str | None) -> str | None:
     return max(filter(None, (one, other)), key=lambda name: ranks.get(role(name), 1), default=None)
 
 
-def joined(listings: Sequence[Listing]) -> Inputs:
+def joined(listings: Sequence[Listing], notes: Notes) -> Inputs:
     """Yields every table's clips. One with no split adds only features to clips others list."""
     listings = _told_apart(listings)
     general = [listing for listing in listings if not listing.split]
     if len(general) in (0, len(listings)):
-        yield from _rows(listings)
+        yield from _rows(listings, notes)
         return
     schema = (
         "CREATE TABLE clips (source, span, clip, taken); CREATE INDEX i ON clips (source, span)"
     )
     with contextlib.closing(scratch.database(schema)) as db:
-        for item in _rows(general):
+        for item in _rows(general, notes):
             if isinstance(item, Reject):
                 yield item
             else:
                 row = item.source, _span(item), marshal.dumps(item.to_plain())
                 db.execute("INSERT INTO clips VALUES (?, ?, ?, 0)", row)
-        for item in _rows([listing for listing in listings if listing.split]):
+        for item in _rows([listing for listing in listings if listing.split], notes):
             yield item if isinstance(item, Reject) else _take(db, item)
         for (blob,) in db.execute("SELECT clip FROM clips WHERE NOT taken ORDER BY rowid"):
             yield Reference.from_plain(marshal.loads(blob))
@@ -87,7 +87,7 @@ def with_splits_of(lists: Sequence[Listing], inputs: Inputs, notes: Notes) -> In
             features = other.features | clip.features
             return clip._replace(split=safer_split(clip.split, other.split), features=features)
 
-        for item in _rows(_told_apart(lists)):
+        for item in _rows(_told_apart(lists), notes):
             if isinstance(item, Reject):
                 yield item
             else:
@@ -117,29 +117,38 @@ def _take(db: sqlite3.Connection, clip: Reference) -> Reference:
     return clip._replace(features=general.features | clip.features)
 
 
-def _rows(listings: Sequence[Listing]) -> Inputs:
-    """Yields the tables' rows, and stops at rival versions of one split, as folds are."""
-    alike = collections.Counter(map(_place, listings))
-    schema = "CREATE TABLE clips (place, source, span, name, PRIMARY KEY (place, source, span))"
+def _rows(listings: Sequence[Listing], notes: Notes) -> Inputs:
+    """Yields the tables' rows. Of two tables that list a clip for one split, the first is used."""
+    alike = collections.Counter(listing.split for listing in listings)
+    schema = "CREATE TABLE clips (key PRIMARY KEY, id, name)"
     with contextlib.closing(scratch.database(schema)) as db:
         for listing in listings:
-            if alike[place := _place(listing)] == 1:
+            if alike[listing.split] == 1:
                 yield from listing.read(listing.split)
                 continue
             for item in listing.read(listing.split):
-                if isinstance(item, Reference):
-                    key = place, item.source, _span(item)
-                    db.execute(
-                        "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?)", (*key, listing.name)
+                if isinstance(item, Reject):
+                    yield item
+                    continue
+                key = f"{listing.split}:{_span(item)}:{item.source}"
+                db.execute(
+                    "INSERT OR IGNORE INTO clips VALUES (?, ?, ?)", (key, item.id, listing.name)
+                )
+                id_, other = db.execute(
+                    "SELECT id, name FROM clips WHERE key = ?", [key]
+                ).fetchone()
+                # Side by side, they are rival versions, as folds are, and neither comes first.
+                if other != listing.name and names.folder(other) == names.folder(listing.name):
+                    raise CorpusError(
+                        f"The corpus has two manifests for the same split, {other} and "
+                        f"{listing.name}, and both list {item.source}. Give one of them as the "
+                        "source, move one away, or pass --layout folders."
                     )
-                    query = "SELECT name FROM clips WHERE (place, source, span) = (?, ?, ?)"
-                    if (other := db.execute(query, key).fetchone()[0]) != listing.name:
-                        raise CorpusError(
-                            f"The corpus has two manifests for the same split, {other} and "
-                            f"{listing.name}, and both list {item.source}. Give one of them as "
-                            "the source, move one away, or pass --layout folders."
-                        )
-                yield item
+                if other == listing.name or id_ != item.id:
+                    yield item
+                else:
+                    message = "Passed over, as an earlier table lists the same clip"
+                    notes.add("listed-again", message, f"{item.id} in {listing.name}")
 
 
 def _told_apart(listings: Sequence[Listing]) -> list[Listing]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import file_kinds, names, split_names
-from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TABLE_SUFFIXES, TEXT
+from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TABLE_SUFFIXES, is_audio_name
 from tfx_audio.corpora.formats import table_files
 from tfx_audio.corpora.formats.headerless import NoHeaderError
 from tfx_audio.corpora.inventory import File, Inventory
@@ -23,22 +23,33 @@ from tfx_audio.corpora.texts import EncodingError, Text
 _MOST_TABLES_TRIED, _MOST_PLAIN_FILES_TRIED = 2000, 200
 # Any text may be in such a file, so it must prove itself a table.
 _PLAIN_SUFFIXES = ("txt", "list", "lst")
+_USUAL_SUFFIXES = ("csv", "tsv", "psv", "jsonl", "ndjson", "json")
 _NAMED_AS_ONE = re.compile("metadata|manifest")
 
 
 @dataclasses.dataclass
 class Found:
-    """`lists` give files their splits. `tables` give clips; without any, the folders do."""
+    """What the tables in a corpus turned out to be.
+
+    Attributes:
+        tables: Those that give clips. Without any, the folders do.
+        lists: Those that only give files their splits.
+        failed: The names of those that could not be read as either.
+        failure: Why no table could be read, if the options show that the user expects one.
+    """
 
     tables: list[Manifest] = dataclasses.field(default_factory=list)
     lists: list[Manifest] = dataclasses.field(default_factory=list)
+    failed: set[str] = dataclasses.field(default_factory=set)
+    failure: CorpusError | None = None
 
 
 def search(inventory: Inventory, options: CorpusOptions, folders: Folders) -> Found:
     candidates = _candidates(inventory)
     found, failures, stems = Found(), list[tuple[File, CorpusError]](), set[str]()
     for file in candidates:
-        if (stem := names.stem(names.without_gz(file.name))) in stems:
+        stem = names.stem(names.without_gz(file.name))
+        if stem in stems or _is_spare(file, found, inventory):
             continue
         try:
             opened = _open(inventory, file, options, among_others=len(candidates) > 1)
@@ -52,24 +63,17 @@ def search(inventory: Inventory, options: CorpusOptions, folders: Folders) -> Fo
         found.tables += opened.tables
         found.lists += opened.lists
     is_asked_for = options.columns or options.audio_root or not inventory.count(AUDIO)
-    if failures and is_asked_for and not found.tables:
-        raise failures[0][1]
-    for file, _ in failures:
-        message = (
-            "Passed over, as we cannot tell how they list audio; give one as SOURCE to see why"
-        )
-        inventory.notes.add("not-a-manifest", message, file.name)
-        inventory.mark_used(file.name)
-        inventory.notes.count_unused(file.name)
-    found.tables.sort(key=lambda manifest: manifest.file.name)
-    return _weighed(found, inventory, options, folders)
+    failure = failures[0][1] if failures and is_asked_for and not found.tables else None
+    found.tables.sort(key=lambda manifest: (manifest.name.count("/"), manifest.file.name))
+    weighed = _weighed(found, inventory, options, folders)
+    return Found(weighed.tables, weighed.lists, {file.name for file, _ in failures}, failure)
 
 
 def _candidates(inventory: Inventory) -> list[File]:
     """Returns the likeliest files first. A recording's own sidecar is not one."""
 
     def tables(*, plain: bool) -> Iterator[File]:
-        for file in itertools.chain(inventory.of_kind(TEXT), inventory.of_kind(OTHER)):
+        for file in itertools.chain(inventory.texts_apart(), inventory.of_kind(OTHER)):
             if (
                 file_kinds.text_suffix(file.name) in TABLE_SUFFIXES
                 and _is_plain(file) == plain
@@ -79,13 +83,29 @@ def _candidates(inventory: Inventory) -> list[File]:
             ):
                 yield file
 
-    def rank(file: File) -> tuple[int, int, str]:
+    def rank(file: File) -> tuple[bool, int, int, str]:
         suffix = TABLE_SUFFIXES.index(file_kinds.text_suffix(file.name))
-        return suffix, file.name.count("/"), file.name
+        return (
+            names.suffix(file.name) not in _USUAL_SUFFIXES,
+            suffix,
+            file.name.count("/"),
+            file.name,
+        )
 
     return heapq.nsmallest(_MOST_TABLES_TRIED, tables(plain=False), rank) + heapq.nsmallest(
         _MOST_PLAIN_FILES_TRIED, tables(plain=True), rank
     )
+
+
+def _is_spare(file: File, found: Found, inventory: Inventory) -> bool:
+    """Says whether a workbook or a list is only a copy beside the corpus's real manifests."""
+    if names.suffix(file.name) in _USUAL_SUFFIXES:
+        return False
+    usual = [m for m in found.tables if names.suffix(m.file.name) in _USUAL_SUFFIXES]
+    if split := listings.table_split(file.name, (), among_others=True):
+        return any(split_names.role(m.split or "") == split_names.role(split) for m in usual)
+    half = inventory.count(AUDIO) // 2
+    return any(m.says_what_clips_are and (_is_meant(m) or m.lists_more_than(half)) for m in usual)
 
 
 def _is_plain(file: File) -> bool:
@@ -132,8 +152,8 @@ def _named(manifest: Manifest) -> Manifest:
 def _must_be_read(inventory: Inventory, file: File, error: CorpusError) -> bool:
     """Says whether going on without a table would lose what it says of the audio."""
     suffix = file_kinds.text_suffix(file.name)
-    if isinstance(error, EncodingError) and not _is_plain(file):
-        return True
+    if isinstance(error, EncodingError):
+        return any(map(is_audio_name, re.split(r'[,;|"\s]', Text(inventory, file).start)))
     if (
         not _NAMED_AS_ONE.search(names.base(file.name).lower())
         or suffix == "json"
@@ -153,7 +173,9 @@ def _must_be_read(inventory: Inventory, file: File, error: CorpusError) -> bool:
 def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders: Folders) -> Found:
     """Sorts out the tables that add less than the folders, or than the other tables, say."""
     tables = [manifest for manifest in found.tables if not manifest.is_empty]
-    bare = [manifest for manifest in tables if not manifest.says_what_clips_are]
+    described = [manifest for manifest in tables if manifest.says_what_clips_are]
+    tables = [manifest for manifest in tables if not _adds_nothing(manifest, described)]
+    bare = [manifest for manifest in tables if manifest not in described]
     is_guess = options.layout == "auto" and not options.columns and not options.audio_root
     lists = [manifest for manifest in bare if manifest.split]
     if len(bare) == len(tables) and not (
@@ -182,6 +204,14 @@ def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders
     )
 
 
+def _adds_nothing(manifest: Manifest, described: list[Manifest]) -> bool:
+    """Says whether a table holds only notes on clips that other tables describe."""
+    if not described or manifest in described:
+        return False
+    is_keyed = manifest.roles["audio"] == manifest.roles.get("id")
+    return is_keyed or any(manifest.split and manifest.split == other.split for other in described)
+
+
 def _repeats(manifest: Manifest, folders: Folders) -> bool:
     """Says whether a table has no label that the folders lack, and no text or times."""
     if not manifest.says_what_clips_are:
@@ -189,7 +219,7 @@ def _repeats(manifest: Manifest, folders: Folders) -> bool:
     labels = {
         cell_values.as_text(row.get(manifest.roles.get("label", ""))) for row in manifest.sample
     }
-    return not manifest.roles.keys() & {"text", "start"} and labels <= folders.labels
+    return not ("text" in manifest.roles or manifest.has_times) and labels <= folders.labels
 
 
 def _is_meant(manifest: Manifest) -> bool:

@@ -12,11 +12,12 @@ from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.layouts import listings
 from tfx_audio.corpora.options import CorpusOptions
 from tfx_audio.corpora.references import Inputs, Reject
-from tfx_audio.corpora.tables import cell_values, roles
+from tfx_audio.corpora.tables import cell_values, roles, times
 from tfx_audio.corpora.tables.clips import ClipReader
 from tfx_audio.corpora.tables.delimited import NoAudioColumnError
 from tfx_audio.corpora.tables.locator import Locator
 from tfx_audio.corpora.tables.table import Row, Table, TableRow
+from tfx_audio.records import events
 from tfx_audio.storage import files
 
 SAMPLE_ROWS = 20
@@ -64,7 +65,14 @@ class Manifest:
     def says_what_clips_are(self) -> bool:
         """False for a table that only names files, perhaps with some figures."""
         has_label = not self.is_empty and roles.likely_label(self.header, has_separator=True)
-        return bool(has_label or self.roles.keys() & {"label", "text", "start"})
+        return bool(has_label or self.has_times or self.roles.keys() & {"label", "text"})
+
+    @property
+    def has_times(self) -> bool:
+        if self.is_empty:
+            return False
+        free = [column for column in self.header if column not in self.roles.values()]
+        return "start" in self.roles | times.likely(free, self.roles) or events.STARTS in free
 
     def describe(self) -> str:
         used = ", ".join(

@@ -9,29 +9,36 @@ from tfx_audio.corpora.file_kinds import AUDIO, kind_of
 from tfx_audio.corpora.inventory import File, Inventory
 
 _LAST_WORD = re.compile(r"[-_. ][^-_. /]*$")
+# WebDataset names the parts of one sample k.audio.wav and k.cls.
+PART = re.compile(r"\.[A-Za-z_]+$")
 _MOST_NAMESAKES = 50
 
 
 def recording_beside(inventory: Inventory, text: str) -> File | None:
-    """Returns a.wav for a.txt or a.wav.txt."""
+    """Returns a.wav for a.txt or a.wav.txt, or else a.audio.wav."""
     stem = names.stem(text)
     if kind_of(stem) == AUDIO:
         return inventory.find(stem)
-    return next((f for f in inventory.with_stem(stem) if kind_of(f.name) == AUDIO), None)
+    twins = (f for f in inventory.with_stem(stem) if kind_of(f.name) == AUDIO)
+    parts = (
+        f for f in inventory.audio_starting(stem) if PART.fullmatch(names.stem(f.name), len(stem))
+    )
+    return next(twins, None) or next(parts, None)
 
 
 def recording_of(inventory: Inventory, track: str) -> File | None:
     """Returns a.wav for a.Table.1.selections.txt or a_labels.txt too, in any folder."""
-    if found := recording_beside(inventory, track):
-        return found
+    found = (recording_named(inventory, stem, track) for stem in stems_of(track))
+    return recording_beside(inventory, track) or next(filter(None, found), None)
+
+
+def stems_of(track: str) -> Iterator[str]:
+    """Yields the names that a track's recording may have, the longest first."""
     stem = names.stem(names.base(track))
+    yield stem
     # Shortening stops at a number, since rec_2 is not a track of rec.wav.
-    while not (found := recording_named(inventory, stem, track)):
-        last = _LAST_WORD.search(stem)
-        if not last or (last[0][1:].isdigit() and not last[0].startswith(".")):
-            return None
-        stem = stem[: last.start()]
-    return found
+    while (last := _LAST_WORD.search(stem)) and not re.fullmatch(r"[-_ ]\d+", last[0]):
+        yield (stem := stem[: last.start()])
 
 
 def recording_named(inventory: Inventory, name: str, text: str) -> File | None:

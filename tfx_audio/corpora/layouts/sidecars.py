@@ -9,7 +9,7 @@ from typing import Any
 from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.corpora import names, texts
-from tfx_audio.corpora.file_kinds import AUDIO, TEXT
+from tfx_audio.corpora.file_kinds import AUDIO, TEXT, is_prose
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.layouts import partners
 from tfx_audio.corpora.tables import cell_values, roles
@@ -17,49 +17,57 @@ from tfx_audio.corpora.tables import cell_values, roles
 _FEATURES = {"txt": "text", "lab": "text", "cls": "label", "json": None}
 _MAX_BYTES = MIB
 _SAMPLE_RANGE = re.compile(r"(\d+) (\d+) +(.*)", re.DOTALL)
-# WebDataset names the parts of one sample k.audio.wav and k.cls.
-_PART = re.compile(r"\.[A-Za-z_]+$")
+_AUDACITY_LABEL = re.compile(r"\d+[.,]\d+\t\d+[.,]\d+\t")
 
 
 class Sidecars:
+    """Finds a.txt, a.wav.txt or a transcript in a parallel tree for a.wav."""
+
     def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
-        transcripts = (f for f in inventory.of_kind(TEXT) if _FEATURES.get(names.suffix(f.name)))
-        self._may_be_elsewhere = any(
-            not partners.recording_beside(inventory, file.name) for file in transcripts
-        )
+        self._inventory, apart = inventory, 0
+        self._has_odd_names = self._has_tree = False
+        for file in inventory.texts_apart():
+            apart += 1
+            if (suffix := names.suffix(file.name)) in _FEATURES and not is_prose(file.name):
+                is_beside = partners.recording_beside(inventory, file.name) is not None
+                self._has_odd_names |= is_beside
+                self._has_tree |= not is_beside and _FEATURES[suffix] == "text"
+        self._has_twins = inventory.count(TEXT) > apart
         self._has_ranges = all(map(self._starts_with_its_range, self._first_transcripts()))
 
     def of(self, audio: File, features: dict[str, Any]) -> dict[str, Any]:
         """Returns `features` and those that sidecars add. A damaged one raises DecodeError."""
-        features = dict(features)
         for file in self._find(audio):
-            content = self._read(file).strip()
-            feature = _FEATURES[names.suffix(file.name)]
+            if file.place.size > _MAX_BYTES:
+                raise DecodeError(f"its sidecar {file.name} is over the limit of 1 MiB.", "limit")
+            text, feature = texts.Text(self._inventory, file), _FEATURES[names.suffix(file.name)]
+            content = text.whole().strip()
+            if feature == "text" and _AUDACITY_LABEL.match(content):
+                continue
             if feature == "text" and self._has_ranges and (found := _SAMPLE_RANGE.match(content)):
                 content = found[3]
-            features |= {feature: content} if feature else _from_json(content, file, features)
+            text.use()
+            features = features | (
+                {feature: content} if feature else _from_json(content, file, features)
+            )
         return features
 
     def _find(self, audio: File) -> list[File]:
         stem = names.stem(audio.name)
-        found = self._with_stem(stem) + self._with_stem(audio.name)
-        if not found and _PART.search(stem):
-            found = self._with_stem(names.stem(stem))
-        if self._may_be_elsewhere and all(_FEATURES[names.suffix(f.name)] != "text" for f in found):
+        found = self._with_stem(stem) if self._has_twins else []
+        if self._has_odd_names:
+            found += self._with_stem(audio.name)
+            if not found and partners.PART.search(stem):
+                found = self._with_stem(names.stem(stem))
+        if self._has_tree and all(_FEATURES[names.suffix(f.name)] != "text" for f in found):
             found += partners.transcripts_elsewhere(self._inventory, audio.name)
         return found
 
     def _with_stem(self, stem: str) -> list[File]:
         return [f for f in self._inventory.with_stem(stem) if names.suffix(f.name) in _FEATURES]
 
-    def _read(self, file: File) -> str:
-        if file.place.size > _MAX_BYTES:
-            raise DecodeError(f"its sidecar {file.name} is over the limit of 1 MiB.", "limit")
-        return texts.used(self._inventory, file).whole()
-
     def _first_transcripts(self) -> Iterator[tuple[File, File] | None]:
-        """Yields a few recordings with their transcripts; None if the first has none."""
+        """Yields a few recordings with their transcripts, and None for one that has none."""
         for audio in itertools.islice(self._inventory.of_kind(AUDIO), 3):
             found = [f for f in self._find(audio) if names.suffix(f.name) == "txt"]
             yield (audio, found[0]) if found else None

@@ -68,6 +68,10 @@ def as_number(value: Any) -> int | float | None:
     return number if isinstance(number, int | float) else None
 
 
+def as_float(value: Any) -> float:
+    return float(_typed(value, "float64"))
+
+
 def as_labels(value: Any, separator: str) -> list[str]:
     """Splits a cell at a separator. It may be written as Python or JSON writes a list."""
     if isinstance(value, list):

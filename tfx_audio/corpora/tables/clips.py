@@ -6,11 +6,12 @@ from typing import Any
 
 from tfx_audio.corpora.inventory import File
 from tfx_audio.corpora.notes import Notes
-from tfx_audio.corpora.options import EVENTS, CorpusOptions
+from tfx_audio.corpora.options import EVENTS, MILLISECONDS, SAMPLES, CorpusOptions
 from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.corpora.tables import cell_values, roles, times
 from tfx_audio.corpora.tables.table import Row
 from tfx_audio.decoding.probe import Header
+from tfx_audio.records import events
 
 _SAMPLE_ROWS = 200
 _CHANNEL_NAMES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
@@ -136,11 +137,11 @@ class ClipReader:
                 id_ += f"@{start:.10g}-{'' if end is None else f'{end:.10g}'}"
             if channel is not None:
                 id_ += f":{channel}"
-        return Reference(
-            *(id_, audio.name, audio.place, features, split, start, end, channel),
-            in_samples=timing.in_samples,
-            origin=self._name,
-        )
+        if (unit := self._options.time_unit) == MILLISECONDS:
+            features |= _event_times_in_seconds(features)
+        in_samples = timing.in_samples if timing.columns else unit == SAMPLES
+        span = start, end, channel, in_samples
+        return Reference(id_, audio.name, audio.place, features, split, *span, self._name)
 
     def _channel_of(self, cells: Mapping[str, Any]) -> int | None:
         cell = cells.get(self._roles["channel"])
@@ -151,6 +152,11 @@ class ClipReader:
                 f"the channel {text!r} is not clear. Write a number from 0, or A or B."
             )
         return None
+
+
+def _event_times_in_seconds(features: Mapping[str, Any]) -> dict[str, Any]:
+    lists = (name for name in (events.STARTS, events.ENDS) if type(features.get(name)) is list)
+    return {name: [cell_values.as_float(time) / 1000 for time in features[name]] for name in lists}
 
 
 def _channel(cell: Any) -> int | None:

@@ -13,6 +13,7 @@ from tfx_audio.corpora.options import MILLISECONDS, SAMPLES, SECONDS, TIME_UNITS
 from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.table import Row
 from tfx_audio.decoding.probe import Header
+from tfx_audio.records import events
 
 ROLES = ("start", "end", "duration")
 # Segment times are often rounded up, or taken from another copy of the recording.
@@ -108,9 +109,12 @@ def settle(
     """Returns how to read a table's times. `free` are the columns that have no role."""
     chosen = options.columns or {}
     columns = {role: assigned[role] for role in ROLES if role in assigned}
-    likely = {r: c for r, c in _likely(free, columns).items() if r not in chosen}
-    columns |= likely
+    guessed = {r: c for r, c in likely(free, columns).items() if r not in chosen}
+    columns |= guessed
     if not ({"start", "end"} & columns.keys() or chosen.get("duration")):
+        if options.time_unit and events.STARTS not in free:
+            message = "They have no times for --time-unit; see --columns start=COLUMN,end=COLUMN"
+            notes.add("no-times", message, name)
         return Timing()
     named = {role: _unit_in_name(column) for role, column in columns.items()}
 
@@ -123,7 +127,7 @@ def settle(
 
     stated = timing(options.time_unit or SECONDS)
     rows = [row for row in sample if _span(stated, row) != (None, None)]
-    if likely and not rows:
+    if guessed and not rows:
         return Timing()
     # Only a row that starts late can show that its file was cut already.
     rows.sort(key=lambda row: not _span(stated, row)[0])
@@ -162,14 +166,14 @@ def settle(
             f"{found.seconds:.3g} s. They would fit as {' or '.join(possible)}: give time_unit "
             f"(--time-unit {possible[-1]})."
         )
-    if "start" in likely:
+    if "start" in guessed:
         message = f"{shown} do not fit their files, so the files were stored whole; see --columns"
         notes.add("unused-times", message, name)
         return Timing()
     return stated
 
 
-def _likely(free: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
+def likely(free: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
     """Finds times under names such as "start_sec", if they make a pair with each other."""
     found: dict[str, str] = {}
     for column in free:

@@ -1,0 +1,201 @@
+"""Every file is used, rejected or counted, and the summary says how the corpus was read."""
+
+import gzip
+import io
+import json
+import os
+import zipfile
+
+import pytest
+
+import tfx_audio
+from tests.helpers import clips, command, encoded, put
+from tfx_audio.ingestion import worker
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def test_every_file_is_used_rejected_or_counted(tmp_path, ingest):
+    clips(tmp_path, "a.wav", "mine/b.wav")
+    (tmp_path / "mine/.staging").mkdir()
+    os.mkfifo(tmp_path / "live.wav")
+    put(
+        tmp_path / "outer.zip",
+        zipped({"c.wav": encoded(), "inner.zip": zipped({"d.wav": encoded()})}),
+    )
+    put(tmp_path / "e.wav.gz", gzip.compress(encoded()))
+    for name in ("old.zip", "README.txt", "cover.png", ".DS_Store", "a.TextGrid", "f.raw"):
+        put(tmp_path / name, "junk")
+    found = ingest(tmp_path)
+    assert (sorted(found.rows), found.causes) == (
+        ["a.wav", "outer.zip/c.wav"],
+        {"old.zip": "archive"},
+    )
+    kinds = [
+        ".zip",
+        ".gz",
+        ".txt",
+        ".png",
+        ".textgrid",
+        ".raw",
+        "hidden",
+        "dataset",
+        "pipe or device",
+    ]
+    assert found.summary.unused == dict.fromkeys(kinds, 1)
+    assert {kind: sorted(warning["ids"]) for kind, warning in found.warnings.items()} == {
+        "dataset-inside": ["mine"],
+        "not-a-file": ["live.wav"],
+        "unread-archive": ["e.wav.gz", "outer.zip/inner.zip"],
+        "unread-audio": ["f.raw"],
+        "unread-text": ["a.TextGrid"],
+    }
+    with pytest.raises(tfx_audio.DecodeError, match="pipe"):
+        tfx_audio.read_audio(tmp_path / "live.wav")
+
+
+def test_a_dry_run_shows_the_reading_and_decodes_and_writes_nothing(tmp_path, ingest, monkeypatch):
+    table = "wav,class,words,speaker,split,age\na.wav,up,Go up.,ann,train,3\nb.wav,up,,bo,test,4\n"
+    root = put(tmp_path / "in/m.csv", table + "http://localhost/c.wav,up,,bo,test,4\n").parent
+    real = ingest(clips(root, "a.wav", "b.wav")).summary
+    monkeypatch.delattr(worker, "open_recordings")
+    dry = tfx_audio.ingest(root, tmp_path / "out", dry_run=True)
+    for summary in (real, dry):
+        assert [split["records"] for split in summary.splits.values()] == [1, 1]
+        assert (summary.rejected_by_cause, summary.labels) == ({"missing": 1}, {"up": 2})
+        for line in (
+            "2 speakers: ann (1), bo (1)",
+            'a transcript: "Go up."',
+            "wav as audio, class as label, words as text, speaker as speaker, split as split",
+            "kept as features: age",
+        ):
+            assert line in str(summary)
+    for name in ("ingest", "run"):
+        assert (
+            "that kind of URL is not read"
+            in command(name, root, tmp_path / "out", "--dry-run").stdout
+        )
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"scores.csv": "file,label,score\nup/1.wav,down,0.6\n"},
+        {"predictions.json": '[{"file": "up/1.wav", "guess": "down"}]'},
+        {"metadata.csv": "label,meaning\nup,higher\ndown,lower\n"},
+    ],
+)
+def test_a_stray_table_does_not_replace_the_folders(tmp_path, ingest, stray):
+    ((name, content),) = stray.items()
+    put(tmp_path / name, content)
+    found = ingest(clips(tmp_path, "up/1.wav", "up/2.wav", "down/1.wav"))
+    assert found.summary.labels == {"up": 2, "down": 1}
+    assert [warning["ids"] for warning in found.warnings.values()] == [[name]]
+
+
+def test_a_table_with_labels_of_its_own_is_used_though_it_lists_a_minority(tmp_path, ingest):
+    put(tmp_path / "heard.csv", "file,label\nmon/1.wav,owl\n")
+    found = ingest(clips(tmp_path, "mon/1.wav", "mon/2.wav", "tue/1.wav"))
+    assert (found.summary.labels, found.warnings.keys()) == ({"owl": 1}, {"unlisted", "minority"})
+
+
+def test_metadata_that_names_the_audio_in_an_unknown_column_stops_ingest(tmp_path, ingest):
+    put(tmp_path / "metadata.csv", "take,label\nt1,owl\nt2,wren\n")
+    with pytest.raises(tfx_audio.CorpusError, match="--columns audio="):
+        ingest(clips(tmp_path, "mon/t1.wav", "tue/t2.wav"))
+    assert ingest(tmp_path, columns={"audio": "take"}).summary.labels == {"owl": 1, "wren": 1}
+
+
+def test_a_path_matched_by_its_name_alone_is_named(tmp_path, ingest):
+    put(tmp_path / "metadata.csv", "path,label\nboats/1.wav,tug\nboats/2.wav,tug\n")
+    found = ingest(clips(tmp_path, "tug/1.wav", "noise/2.wav"))
+    assert "boats/2.wav as noise/2.wav" in found.warnings["found-by-name"]["ids"]
+    assert found.warnings["label-conflict"]["ids"] == ["noise/2.wav"]
+
+
+@pytest.mark.parametrize(
+    ("audio", "sidecar"),
+    [
+        ("{}/a.wav", "{}/a.wav.txt"),
+        ("{}/k.audio.wav", "{}/k.txt"),
+        ("wav/{}/a.wav", "txt/{}/a.txt"),
+        ("{}/audio/a_mic1.wav", "{}/transcripts/a.lab"),
+    ],
+)
+def test_a_sidecar_is_paired_with_its_own_recording(tmp_path, ingest, audio, sidecar):
+    for speaker in ("p1", "p2"):
+        put(tmp_path / sidecar.format(speaker), f"I am {speaker}.")
+    found = ingest(clips(tmp_path, *map(audio.format, ("p1", "p2", "p3"))))
+    assert [row["text"] for _, row in sorted(found.rows.items())] == ["I am p1.", "I am p2.", ""]
+    assert not found.summary.unused
+
+
+@pytest.mark.parametrize("name", ["k.json", "k.audio.wav.json"])
+def test_a_json_sidecars_keys_have_a_manifests_roles(tmp_path, ingest, name):
+    said = {"file": "k.audio.wav", "Speaker": "s1", "transcript": ["a bell"], "label": ["a", "b"]}
+    put(tmp_path / name, json.dumps(said))
+    found = ingest(clips(tmp_path, "k.audio.wav"))
+    assert found.by_source("speaker", "text", "labels") == {
+        "k.audio.wav": ("s1", "a bell", ["a", "b"])
+    }
+    assert not found.warnings
+
+
+def test_long_cells_and_lines_are_read(tmp_path, ingest):
+    clips(tmp_path, "a.wav")
+    put(tmp_path / "m.csv", f'file,x{" " * 200_000}y,list\na.wav,"1{" " * 200_000}2","3,17"\n')
+    assert ingest(tmp_path / "m.csv").column("list") == {"a.wav": "3,17"}
+    rows = [{"id": n, "file": "a.wav", "text": "x" * 400_000} for n in range(3)]
+    assert len(ingest(put(tmp_path / "m.json", json.dumps(rows))).rows) == 3
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("padding", [0, 65_519, 200_000])
+def test_unicode_and_windows_1252_are_read_and_only_the_latter_is_named(
+    tmp_path, ingest, encoding, padding
+):
+    text = "x" * padding + "a “déjà”"
+    put(tmp_path / "m.csv", f"file,text\na.wav,{text}\n".encode(encoding))
+    put(tmp_path / "a.txt", text.encode(encoding))
+    clips(tmp_path, "a.wav")
+    for name, options in (("m.csv", {}), ("a.txt", {"layout": "folders"})):
+        found = ingest(tmp_path, **options)
+        assert found.column("text") == {"a.wav": text}
+        assert found.warnings.get("encoding", {}).get("ids") == (
+            [name] if encoding == "cp1252" else None
+        )
+
+
+def test_text_encoding_names_what_is_not_unicode(tmp_path, ingest):
+    # The second byte of 表 is a backslash.
+    name = "表示".encode("cp932")
+    packed = zipped(
+        {"NAME/a.wav": encoded(), "NAME/a.txt": "いぬ".encode("cp932"), "NAME/a.cls": "ねこ"}
+    )
+    put(tmp_path / "a.zip", packed.replace(b"NAME", name))
+    warnings = ingest(tmp_path / "a.zip").warnings
+    assert all(
+        "--text-encoding" in warnings[kind]["message"] for kind in ("encoding", "name-encoding")
+    )
+    found = ingest(tmp_path / "a.zip", text_encoding="CP932")
+    assert found.by_source("text", "label") == {"表示/a.wav": ("いぬ", "ねこ")}
+    put(tmp_path / "m.csv", "file,label\nb.wav,、\n".encode("cp932"))
+    with pytest.raises(tfx_audio.CorpusError, match=r"m.csv is not text in.*--text-encoding"):
+        ingest(clips(tmp_path, "b.wav"))
+    with pytest.raises(tfx_audio.OptionError, match="text_encoding"):
+        ingest(tmp_path, text_encoding="base64")
+
+
+def test_utf_16_with_no_mark_that_starts_outside_latin_1_is_named(tmp_path, ingest):
+    put(tmp_path / "a.txt", "“hi”".encode("utf-16-le"))
+    assert ingest(clips(tmp_path, "a.wav")).warnings["zero-bytes"]["ids"] == ["a.txt"]
+    assert ingest(tmp_path, text_encoding="utf-16-le").column("text") == {"a.wav": "“hi”"}
