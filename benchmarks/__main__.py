@@ -13,6 +13,7 @@ NAMES = (
     "helpers-speed",
     "tfx-speed",
     "ingest-scale",
+    "listing",
     "pipeline-memory",
     "analysis-memory",
     "calls-memory",

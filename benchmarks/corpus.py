@@ -40,7 +40,10 @@ def voice(seed: int, seconds: float, rate: int = 16_000) -> np.ndarray:
 def fill(
     folder: Path, count: int, write: Callable[[Path, int], object], suffix: str, first: int = 0
 ) -> None:
-    """Makes label/speaker_number files. Past the first 100 they are copies, which is quicker."""
+    """Makes label/speaker_number files. Past the first 100, MP3 and huge corpora have copies.
+
+    Copies are quicker to make, but `run` would leave them out of training.
+    """
 
     def path(n: int) -> Path:
         return folder / LABELS[n % len(LABELS)] / f"s{n % 23:02d}_{first + n:06d}.{suffix}"
@@ -48,7 +51,7 @@ def fill(
     for label in LABELS:
         os.makedirs(folder / label, exist_ok=True)
     for n in range(count):
-        if n < _DISTINCT:
+        if n < _DISTINCT or (count <= 10_000 and suffix != "mp3"):
             write(path(n), n)
         else:
             original = path(n % _DISTINCT)

@@ -11,10 +11,12 @@ from tfx.dsl.compiler import compiler
 from tfx.orchestration.portable import runtime_parameter_utils
 
 import tfx_audio
-from tests.helpers import ROOT, Ingested, save, tone
+from tests.helpers import ROOT, Ingested, clips, contents, save, tone
 from tfx_audio import data
 from tfx_audio.components import AudioExampleGen, AudioTransform
+from tfx_audio.components.default_pipeline import definition
 from tfx_audio.ingestion import plan
+from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout, verify
 
 
@@ -183,3 +185,66 @@ def test_a_stock_reader_of_flac_is_refused_when_the_pipeline_is_made(sounds):
     assert len(pipeline(AudioTransform).components) == 2
     with pytest.raises(tfx_audio.OptionError, match="Transform is a stock component"):
         pipeline(tfx.components.Transform)
+
+
+@pytest.mark.parametrize(
+    ("options", "evaluated"),
+    [
+        ({"hold_out": {"dev": {"speaker": ["s1"]}}}, 16),
+        ({"folds": 3, "split_by": "speaker"}, None),
+        ({"split_by": "speaker", "eval_fraction": 0.01}, None),
+    ],
+)
+def test_a_corpus_and_its_dataset_evaluate_on_one_whole_speaker(
+    context, sounds, ingest, options, evaluated
+):
+    dataset = ingest(sounds, name_pattern="{speaker}_{}").path
+    made = [
+        read(context.run(AudioExampleGen(source, **options, **more))["examples"].get()[0].uri)
+        for source, more in ((sounds, {"name_pattern": "{speaker}_{}"}), (dataset, {}))
+    ]
+    assert made[0].column("split") == made[1].column("split")
+    for found in made:
+        assert {split: len(s) for split, s in found.summary.groups["speaker"].items()} == {
+            "train": 2,
+            "eval": 1,
+        }
+        assert evaluated in (None, found.summary.splits["eval"]["records"])
+
+
+def test_a_dataset_is_resampled_only_if_a_rate_is_asked_for(context, tmp_path, ingest):
+    clips(tmp_path, "train/a/1.wav", "dev/a/2.wav", seconds=1)
+    dataset, direct = ingest(tmp_path, sample_rate=32_000).path, ingest(tmp_path, sample_rate=8000)
+    kept, changed = (
+        read(context.run(AudioExampleGen(dataset, **options))["examples"].get()[0].uri)
+        for options in ({}, {"sample_rate": 8000})
+    )
+    assert set(kept.column("sample_rate").values()) == {32_000}
+    assert tfx_audio.Records(changed.path).sample_rates == [8000]
+    assert not verify.problems(layout.Dataset.open(changed.path))
+    for id_, row in changed.rows.items():
+        np.testing.assert_allclose(row["audio"], direct.rows[id_]["audio"], atol=0.01)
+
+
+@pytest.mark.parametrize("is_dataset", [False, True])
+def test_run_leaves_out_of_train_what_another_split_has(tmp_path, ingest, is_dataset):
+    root = clips(tmp_path / "in", "train/a/1.wav", "train/b/2.wav", "train/c/3.wav", "dev/a/4.wav")
+    (root / "test/a").mkdir(parents=True)
+    shutil.copy(root / "train/c/3.wav", root / "test/a/5.wav")
+    source = ingest(root).path if is_dataset else root
+    before = contents(source)
+    (made,) = run_locally(definition.example_gen(str(source), IngestOptions()), tmp_path / "out")
+    found = read(made)
+    assert sorted(found.rows) == ["dev/a/4.wav", "test/a/5.wav", "train/a/1.wav", "train/b/2.wav"]
+    assert "Left 1 record (0.1 s) out of train" in found.warnings.pop("left-out")["message"]
+    assert (found.warnings, tfx_audio.Records(made).classes()) == ({}, ["a", "b"])
+    assert not verify.problems(layout.Dataset.open(made))
+    assert contents(source) == before
+
+
+def test_run_finds_that_it_has_no_evaluation_split_before_it_decodes(tmp_path, monkeypatch):
+    monkeypatch.delattr("tfx_audio.ingestion.ingest.Supervisor")
+    root = clips(tmp_path / "in", "a/ann_1.wav", "b/ann_2.wav")
+    options = IngestOptions(name_pattern="{speaker}_{}", split_by="speaker")
+    with pytest.raises(tfx_audio.CorpusError, match=r"clips to evaluate on.* train: 2"):
+        run_locally(definition.example_gen(str(root), options), tmp_path / "out")

@@ -40,7 +40,7 @@ def test_any_column_may_be_a_list(tmp_path, ingest):
     assert found.column("labels") == {"0": ["dog", "7"], "1": ["cat"], "2": []}
     np.testing.assert_equal(found.column("n"), {"0": [1, 2**40], "1": [3], "2": []})
     np.testing.assert_equal(found.column("x"), {"0": [0.1, math.nan], "1": [2], "2": []})
-    assert (found.column("deep")["0"], found.column("text")["0"]) == ("[[1]]", '["a"]')
+    assert (found.column("deep")["0"], found.column("text")["0"]) == ("[[1]]", "a")
     assert Records(found.path).features["n"] == {"dtype": "int64", "shape": (None,)}
     assert Records(found.path).classes("labels") == ["7", "cat", "dog"]
 

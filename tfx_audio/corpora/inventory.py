@@ -61,6 +61,7 @@ class Inventory:
         self._archives: set[str] = set()
         self._counts = dict.fromkeys([AUDIO, TEXT, OTHER], 0)
         self._unwritten: list[tuple[Any, ...]] = []
+        self._unwritten_marks: list[tuple[str]] = []
         self._last_header: tuple[File, Header | None] | None = None
 
         one = self.storage.stat(selection.path)
@@ -144,7 +145,9 @@ class Inventory:
         """Finds a file by name; or else the only one that differs in case or accents' form."""
         self._index("key")
         found = list(self._select("key = ?", _key(name)))
-        return next((f for f in found if f.name == name), found[0] if len(found) == 1 else None)
+        if len(found) == 1:
+            return found[0]
+        return next((f for f in found if f.name == name), None)
 
     def sibling(self, file: File, base: str) -> File | None:
         """Finds a file beside another, whether or not it was selected."""
@@ -155,12 +158,15 @@ class Inventory:
         return entry and File(name, FileLocation(entry.name, entry.size, entry.stamp))
 
     def mark_used(self, name: str) -> None:
-        self._db.execute("INSERT INTO used VALUES (?)", [name])
+        self._unwritten_marks.append((name,))
+        if len(self._unwritten_marks) == _ROWS_AT_ONCE:
+            self._write()
 
     def unused(self, kind: str) -> Iterator[File]:
         """Yields the files of a kind that have not been marked, sorted."""
         if not self._counts[kind]:
             return iter(())
+        self._write()
         return self._select("kind = ? AND name NOT IN (SELECT name FROM used) ORDER BY name", kind)
 
     def folders(self, name: str) -> list[str]:
@@ -266,7 +272,8 @@ class Inventory:
             self._write()
 
     def _write(self) -> None:
-        rows, self._unwritten = self._unwritten, []
+        self._db.executemany("INSERT INTO used VALUES (?)", self._unwritten_marks)
+        rows, self._unwritten, self._unwritten_marks = self._unwritten, [], []
         self._db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", rows)
         folders = {names.folder(row[0]) for row in rows if row[4] == AUDIO}
         self._db.executemany("INSERT OR IGNORE INTO folders VALUES (?)", zip(folders))

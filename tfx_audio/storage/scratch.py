@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 
 def database(schema: str) -> sqlite3.Connection:
-    """Opens a database that uses at most 8 MiB of memory and vanishes when closed."""
+    """Opens a database that uses at most 5 MiB of memory and vanishes when closed."""
     connection = sqlite3.connect("")
     connection.executescript(
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA temp_store = FILE;"
-        f"PRAGMA cache_size = -8192; {schema}"
+        f"PRAGMA cache_size = -5120; {schema}"
     )
     return connection
 

@@ -185,7 +185,7 @@ def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders
     rest = [manifest for manifest in tables if manifest not in lists]
     if is_guess and len(folders.labels) > 1 and all(_repeats(m, folders) for m in rest):
         half = inventory.count(AUDIO) // 2
-        if not any(m.lists_more_than(half // len(rest)) or _is_meant(m) for m in rest):
+        if not any(_is_meant(m) or m.lists_more_than(half // len(rest)) for m in rest):
             for manifest in rest:
                 if manifest.split:
                     lists.append(manifest)

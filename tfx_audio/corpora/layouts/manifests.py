@@ -81,7 +81,9 @@ class Manifest:
         return self.name + (f" with {used}" if used else "")
 
     def found_in_sample(self) -> int:
-        return sum(self._find(cells, self.split) is not None for cells in self.sample)
+        return sum(
+            self._find(*self._wanted(cells, self.split)) is not None for cells in self.sample
+        )
 
     def lists_more_than(self, count: int) -> bool:
         return next(itertools.islice(self.table.rows(), count, None), None) is not None
@@ -112,7 +114,7 @@ class Manifest:
         path, label, split = self._wanted(row.cells, split)
         if row.problem or not path:
             return Reject(where, "manifest", row.problem or "it names no audio file. Add one.")
-        if (found := self._find(row.cells, split)) is None:
+        if (found := self._find(path, label, split)) is None:
             reason = (
                 f"there is no {self._locator.tried(path) or 'one file of that name'}. Mend the "
                 "path, or set audio_root (--audio-root)."
@@ -131,14 +133,13 @@ class Manifest:
         return Row(where, row.cells, found)
 
     def _wanted(self, cells: dict[str, Any], split: str | None) -> tuple[str, str, str | None]:
-        path, label, own = (
-            cell_values.as_text(cells.get(self.roles.get(role, "")))
-            for role in ("audio", "label", "split")
-        )
-        return path.strip(), label, split or own or None
+        """Returns a row's path, label and split."""
+        column, as_text = self.roles.get, cell_values.as_text
+        split = split or as_text(cells.get(column("split", ""))) or None
+        path = as_text(cells.get(self.roles["audio"])).strip()
+        return path, as_text(cells.get(column("label", ""))), split
 
-    def _find(self, cells: dict[str, Any], split: str | None) -> File | None:
-        path, label, split = self._wanted(cells, split)
+    def _find(self, path: str, label: str, split: str | None) -> File | None:
         found = self._locator.find(path, label, split)
         if found is None and self.table.form == label_studio.FORM:
             return self._locator.find(label_studio.UPLOAD_PREFIX.sub("", path), label, split)

@@ -37,6 +37,10 @@ def cell(text: str, *, decimal_comma: bool = False) -> Cell:
 
     Which of the two is stored depends on the rest of the column.
     """
+    if text[:1].isalpha() and len(text) != 3:
+        return text, None
+    if _INTEGER.fullmatch(text):
+        return text, int(text)
     plain = text.replace("\N{MINUS SIGN}", "-")
     if grouped := _GROUPED.fullmatch(plain):
         plain, decimal_comma = plain.replace(grouped["group"], ""), True
@@ -52,10 +56,10 @@ def cell(text: str, *, decimal_comma: bool = False) -> Cell:
 
 
 def as_text(value: Any) -> str:
-    if value is None or (type(value) is str and value.isascii()):
-        return value or ""
     if isinstance(value, tuple):
         value = value[0]
+    if value is None or (type(value) is str and value.isascii()):
+        return value or ""
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, default=str)
     return str(value.encode(errors="backslashreplace").decode())
@@ -111,10 +115,13 @@ class Columns:
     def see(self, features: dict[str, Any]) -> None:
         self._clips += 1
         for name, value in features.items():
-            self._types.setdefault(name, "string" if name in TEXT_FEATURES else "int64")
+            if name not in self._types:
+                self._types[name] = "string" if name in TEXT_FEATURES else "int64"
             if _is_blank(value):
                 continue
             self._filled[name] = self._filled.get(name, 0) + 1
+            if name in TEXT_FEATURES and type(value) in (str, tuple):
+                continue
             if self._has_lists and _is_list(name, value):
                 least, most = self._lengths.get(name, (len(value), 1))
                 self._lengths[name] = min(least, len(value)), max(most, len(value))

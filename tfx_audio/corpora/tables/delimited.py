@@ -84,6 +84,8 @@ class Delimited:
                 yield TableRow(line, dict(zip(self.header, map(self._cell, padded), strict=False)))
 
     def _cell(self, text: str) -> cell_values.Cell:
+        if "," not in text:
+            return cell_values.cell(text)
         # Semicolons part the cells where the comma is the decimal mark. Where commas part them,
         # "3,17" is a list. Elsewhere only 1,234 is unclear.
         is_clear = self.delimiter == ";" or (

@@ -110,7 +110,8 @@ class Locator:
         path = _slashed(path)
         if not rule.dropped and (files.is_remote(path) or path.startswith("/")):
             return path
-        return posixpath.normpath((rule.base or "") + "/".join(path.split("/")[rule.dropped :]))
+        name = (rule.base or "") + path.split("/", rule.dropped)[-1]
+        return posixpath.normpath(name) if "./" in name or "//" in name else name
 
     def _full(self, name: str) -> str:
         if files.is_remote(name) or name.startswith("/"):
@@ -134,12 +135,14 @@ class Locator:
         return sum(self._apply(rule, *row) is not None for row in sample)
 
     def _apply(self, rule: _Rule, path: str, label: str, split: str | None) -> File | None:
-        if "\0" in path or rule.dropped > _slashed(path).count("/"):
+        if "\0" in path or (rule.dropped and rule.dropped > _slashed(path).count("/")):
             return None
         if rule.base is None:
             return self._by_name(_slashed(path), label, split)
         name = self._name(rule, path)
-        endings = [""] if kind_of(name) == AUDIO else ["", *(f".{suffix}" for suffix in _SUFFIXES)]
+        if kind_of(name) == AUDIO:
+            return self._lookup(name)
+        endings = ["", *(f".{suffix}" for suffix in _SUFFIXES)]
         return next(filter(None, (self._lookup(name + ending) for ending in endings)), None)
 
     def _by_name(self, path: str, label: str, split: str | None) -> File | None:
@@ -159,13 +162,13 @@ class Locator:
 
     def _lookup(self, name: str) -> File | None:
         inventory = self._inventory
-        if not files.is_reachable(name):
-            return None
         is_inside = not (self._root or name.startswith(("../", "/")) or files.is_remote(name))
         if is_inside:
             found = inventory.find(name)
             if found or inventory.is_complete:
                 return found
+        if not files.is_reachable(name):
+            return None
         for form in dict.fromkeys(
             [name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD"))]
         ):
