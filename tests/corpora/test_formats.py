@@ -58,6 +58,7 @@ def workbook(**sheets):
 TIMED = {
     "audacity": {"wav/a.txt": "0.000000\t1.000000\tx\n\\\t100.0\t900.0\n1.500000\t2.500000\ty\n"},
     "audacity-elsewhere": {"labels/a_labels.txt": "0,0\t1,0\tx\r\n1,5\t2,5\ty\r\n"},
+    "audacity-resaved": {"wav/a.txt": 'My labels\n"0.0","1.0","x"\n"1.5E+00","2.5","y"\n'},
     "lab": {"wav/a.lab": "0 1 x\n1.5 2.5 y\n"},
     "own-table": {"wav/a.csv": "Start,End,Label\n0,1,x\n1.5,2.5,y\n"},
     "raven": {
@@ -248,18 +249,24 @@ def test_labels_that_look_like_lists_are_named(tmp_path, ingest, labels, separat
         ("wavs/{n}.wav|{text}|7", "7"),
         ("wavs/{n}.wav|{text}", None),
         ("{n}|{text}|{text}", None),
+        ("{text}|ann|wavs/{n}.wav", "ann"),
+        ("wavs/{n}.wav\t{text}", None),
+        ("wavs/{n}.wav {text}", None),
     ],
 )
-def test_piped_lists_with_no_header(tmp_path, ingest, line, speaker):
+def test_lists_of_transcripts_with_no_header(tmp_path, ingest, line, speaker):
     for n, split in enumerate(("train", "val")):
-        put(tmp_path / f"lists/{split}_filelist.txt", line.format(n=n, text=f"Line {n}, said."))
+        put(
+            tmp_path / f"lists/{split}_filelist.txt",
+            line.format(n=n, text=f"Line {n}, said aloud."),
+        )
     found = ingest(clips(tmp_path, "wavs/0.wav", "wavs/1.wav"))
     assert found.by_source("split", "text", "speaker")["wavs/1.wav"] == (
         "val",
-        "Line 1, said.",
+        "Line 1, said aloud.",
         speaker,
     )
-    assert ("guessed-columns" in found.warnings) == bool(speaker)
+    assert ("guessed-columns" in found.warnings) == bool(speaker or "|" not in line)
 
 
 def test_lines_of_words_are_read_by_numbered_columns(tmp_path, ingest):
@@ -270,12 +277,13 @@ def test_lines_of_words_are_read_by_numbered_columns(tmp_path, ingest):
 
 
 def test_a_workbook_is_read_as_it_shows(tmp_path, ingest):
-    header = ["file", "label", "day", "ok"]
+    header = [None, "file", "label", "day", "ok"]
     sheets = {
-        s: [header, [f"{s}.wav", 7, datetime.date(2024, 2, 1), True]] for s in ("train", "test")
+        s: [header, [None, f"{s}.wav", 7, datetime.date(2024, 2, 1), True]]
+        for s in ("train", "test")
     }
     book = openpyxl.load_workbook(io.BytesIO(workbook(**sheets)))
-    book["test"]["B2"].number_format = "000"
+    book["test"]["C2"].number_format = "000"
     book.save(tmp_path / "labels.xlsx")
     put(tmp_path / "~$labels.xlsx", "a lock")
     found = ingest(clips(tmp_path, "train.wav", "test.wav"))

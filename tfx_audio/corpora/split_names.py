@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ class SplitName(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def parse(name: str) -> SplitName | None:
     """Finds the split in a name such as "audio_train", "TestSet" or "dev.clean"."""
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower()
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name[:200])).lower()
     tokens = [re.sub("[-_ ]", "", token) for token in _TOKEN.findall(spaced)]
     words = [token for token in tokens if token in _ROLES]
     # A development set may have a train and a test part of its own.
@@ -92,7 +93,7 @@ def in_file_name(stem: str, *, among_others: bool = False) -> str | None:
 
 def folder_name(split: str) -> str | None:
     """Returns a corpus's name for a split in a form that can name a folder, if it has one."""
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", split).strip("_-")[:100]
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", unicodedata.normalize("NFKC", split)).strip("_-")[:100]
     return name.lower() if is_split_name(name) else name or None
 
 

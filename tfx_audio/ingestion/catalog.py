@@ -41,7 +41,7 @@ _SCHEMA = """CREATE TABLE clips (
     fixed TEXT,  -- The split that the caller or hold_out gave.
     key TEXT,  -- What assigns it to a new split.
     labelled INT,
-    folder TEXT, origin TEXT,  -- Kept while it has no split, as they may name one.
+    folder TEXT, origin TEXT,  -- These may name its split, if it has none.
     sequence TEXT, shuffled INT, offset INT, pass INT, start REAL,  -- Its place in the order.
     clip BLOB)"""
 
@@ -190,7 +190,7 @@ class Catalog:
             key or None,
             bool(label),
             own_splits.folder_of(item.source, label) if item.origin and not own else None,
-            None if own else item.origin,
+            item.origin,
             ascii(place.path) if is_sequential else "",
             0 if is_sequential else splits.stable_hash(source, b"order"),
             place.offset,
@@ -202,8 +202,8 @@ class Catalog:
             other_own, other_origin, blob = self._db.execute(query, [id_]).fetchone()
             _, other_source, _, _, *other_span = marshal.loads(blob)
             is_same = (other_source, *other_span) == (source, *span)
-            apart = own if own != other_own else None if own else item.origin
-            if is_same or not apart or apart == other_origin:
+            apart = own if own != other_own else item.origin * (item.origin != other_origin)
+            if is_same or not apart:
                 return Reject(item.source, "repeated-id", _repeated(id_, is_same, own, other_own))
             if not self._insert(f"{apart}/{id_}", row, (source, tuple(place), features, *span)):
                 return Reject(item.source, "repeated-id", _repeated(id_, False, own, own))

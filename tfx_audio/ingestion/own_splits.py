@@ -83,19 +83,21 @@ def _keep_out_of_train(db: sqlite3.Connection, notes: Notes) -> None:
     if None not in owns or len(owns) == 1:
         return
     has_train = any(role(own) == TRAIN for own in owns if own)
-    is_labelled = _any(db, "labelled")
     fix = "give them one with a split column, --name-pattern or --hold-out"
-    query = "SELECT origin, min(id), max(labelled) FROM clips WHERE own IS NULL GROUP BY 1"
-    for origin, id_, has_label in db.execute(query + " LIMIT 1000").fetchall():
+    is_labelled, named = _any(db, "labelled"), dict[str, str]()
+    for origin, id_, has_label, is_divided in db.execute(
+        "SELECT origin, min(CASE WHEN own IS NULL THEN id END), max(labelled AND own IS NULL),"
+        " count(own) FROM clips GROUP BY 1 HAVING count(own) < count(*) LIMIT 1000"
+    ).fetchall():
+        shown = id_ if is_divided else origin.strip("/") or id_
+        name = named[origin] = UNASSIGNED if is_divided else split_evidence.split_named_for(origin)
         if not has_train:
-            message = f"Put in train, as they have no split though others do; {fix}"
-            notes.add("no-split", message, origin.strip("/") or id_)
-        elif has_label or not is_labelled or split_evidence.split_named_for(origin) != UNASSIGNED:
-            message = f"Given a split of their own, as they have none though train exists; {fix}"
-            name = split_evidence.split_named_for(origin)
-            notes.add("own-split", message, f"{origin.strip('/') or id_} as {name}")
+            notes.add("no-split", f"Put in train, having no split though others do; {fix}", shown)
+        elif has_label or not is_labelled or name != UNASSIGNED:
+            message = f"Given a split of their own, having none though train exists; {fix}"
+            notes.add("own-split", message, f"{shown} as {name}")
     if has_train:
-        db.create_function("named_for", 1, split_evidence.split_named_for)
+        db.create_function("named_for", 1, lambda origin: named.get(origin, UNASSIGNED))
         # A stray file with no label stays as it is, to be rejected for that.
         db.execute(
             "UPDATE clips SET own = named_for(origin)"

@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora.file_kinds import is_audio_name
@@ -26,38 +26,42 @@ class NoHeaderError(CorpusError):
         )
 
 
-def piped(table: Delimited, text: Text, notes: Notes) -> Table:
-    """Reads id|text, id|text|normalized text, and the forms with a speaker before or after."""
+def guessed(table: Delimited, text: Text, notes: Notes) -> Table:
+    """Reads a file and its transcript, with a speaker or the normalized text beside them.
+
+    Pipes mark such a table. With another separator, a column of sentences must.
+    """
     sample = [row.cells for row in itertools.islice(table.rows(), _SAMPLE_ROWS) if row.cells]
     values = [[cell_values.as_text(row[column]) for row in sample] for column in table.header]
-    spoken = max(range(1, len(values)), key=lambda n: _wordiness(values[n]))
-    is_ljspeech = len(values) == 2 or _is_same_speech(values[1], values[2])
-    named = {1: "text", 2: "normalized_text"}
-    if not is_ljspeech:
-        named = {spoken: "text"} | ({3 - spoken: "speaker"} if len(values) == 3 else {})
-    table.header = ["id", *(named.get(n, f"column{n + 1}") for n in range(1, len(values)))]
-
-    def use() -> None:
-        text.use()
-        if not is_ljspeech:
-            message = (
-                f"They have no header, and were read as {'|'.join(table.header)}; to change that, "
-                "number the columns, as in --columns audio=1,text=2"
-            )
-            notes.add("guessed-columns", message, text.file.name)
-
-    return Table(table.rows, use, table.header, form="LJSpeech" * is_ljspeech)
+    audio = next((n for n, column in enumerate(values) if any(map(is_audio_name, column))), 0)
+    rest = [n for n in range(len(values)) if n != audio]
+    spoken = max(rest, key=lambda n: _wordiness(values[n]))
+    is_piped = table.delimiter == "|"
+    if not is_piped and not _are_sentences(values[spoken]):
+        raise NoHeaderError(text.file.name, len(values))
+    is_ljspeech = is_piped and not audio and (len(rest) == 1 or _is_same_speech(*values[1:3]))
+    if is_ljspeech:
+        named = {1: "text", 2: "normalized_text"}
+    else:
+        named = dict.fromkeys(rest if len(rest) == 2 else (), "speaker") | {spoken: "text"}
+    table.header = [(named | {audio: "id"}).get(n, f"column{n + 1}") for n in range(len(values))]
+    if is_ljspeech:
+        return Table(table.rows, text.use, table.header, form="LJSpeech")
+    return Table(table.rows, _use_with_warning(text, table.header, notes), table.header)
 
 
-def spaced(text: Text, chosen: Mapping[str, str]) -> Table | None:
+def spaced(text: Text, chosen: Mapping[str, str], notes: Notes) -> Table | None:
     """Reads lines of words, the last column taking the rest, as in "a.wav some words"."""
     numbers = [int(column) for column in map(str, chosen.values()) if column.isdecimal()]
-    first = next(filter(None, map(str.split, text.lines())), [""])
+    header, use = [f"column{n}" for n in range(1, max(numbers, default=0) + 1)], text.use
     if not numbers:
-        if len(first) > 1 and is_audio_name(first[0]):
-            raise NoHeaderError(text.file.name, len(first))
-        return None
-    header = [f"column{n}" for n in range(1, max(numbers) + 1)]
+        head = list(itertools.islice(filter(None, map(str.split, text.lines())), _SAMPLE_ROWS))
+        if not head or len(head[0]) == 1 or not is_audio_name(head[0][0]):
+            return None
+        if not _are_sentences([" ".join(words[1:]) for words in head]):
+            raise NoHeaderError(text.file.name, len(head[0]))
+        header = ["id", "text"]
+        use = _use_with_warning(text, header, notes)
 
     def rows() -> Iterator[TableRow]:
         for number, line in enumerate(text.lines(), 1):
@@ -65,13 +69,31 @@ def spaced(text: Text, chosen: Mapping[str, str]) -> Table | None:
                 cells = itertools.zip_longest(header, map(cell_values.cell, words), fillvalue="")
                 yield TableRow(number, dict(cells))
 
-    return Table(rows, text.use, header)
+    return Table(rows, use, header)
 
 
 def first_path(line: str) -> str:
     """Returns a line up to the end of its first audio file's name, or else all of it."""
     ends = (found.start() for found in re.finditer(r"[\s,;|]", line[:1000]))
     return next((line[:end] for end in ends if is_audio_name(line[:end])), line).strip('"')
+
+
+def _use_with_warning(text: Text, header: list[str], notes: Notes) -> Callable[[], None]:
+    def use() -> None:
+        text.use()
+        message = (
+            f"They have no header, and were read as {', '.join(header)}; to change that, number "
+            "the columns, as in --columns audio=1,text=2"
+        )
+        notes.add("guessed-columns", message, text.file.name)
+
+    return use
+
+
+def _are_sentences(values: list[str]) -> bool:
+    """Labels are short, and repeat."""
+    words = sum(word[0].isalpha() for value in values for word in value.split())
+    return words >= 3 * len(values) > 0 and 2 * len(set(values)) > len(values)
 
 
 def _wordiness(values: list[str]) -> tuple[int, int, int]:

@@ -13,7 +13,7 @@ from tfx_audio.corpora.texts import Text
 from tfx_audio.storage import scratch
 
 _ROLES = {role: role for role in ("audio", "id", "start", "duration", "channel")}
-_LEFT_OUT = ("recording_id", "custom", "alignment")
+_LEFT_OUT = ("recording_id", "channel", "custom", "alignment")
 
 
 def tables(inventory: Inventory, text: Text, first: dict[str, Any]) -> list[Table] | None:
@@ -87,7 +87,7 @@ def _row(line: int, recording: Any, supervision: dict[str, Any]) -> TableRow:
         cells = {name: value for name, value in supervision.items() if name not in _LEFT_OUT}
         # The file numbers its own channels, whatever the recording calls them.
         is_one = len(wanted) == 1 and len(source["channels"]) > 1
-        cells["channel"] = source["channels"].index(wanted[0]) if is_one else None
+        cells |= {"channel": source["channels"].index(wanted[0])} if is_one else {}
         cells = (supervision.get("custom") or {}) | cells | {"audio": source["source"]}
     except (KeyError, TypeError, ValueError, AttributeError):
         return TableRow(line, {}, "no one file of its recording holds its channels. Mend it.")

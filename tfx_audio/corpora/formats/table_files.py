@@ -53,16 +53,14 @@ def _delimited(
     try:
         table = Delimited(text.lines, name, is_heading, plain_quotes=plain_quotes)
     except NoAudioColumnError:
-        if spaced := headerless.spaced(text, chosen):
+        if spaced := headerless.spaced(text, chosen, inventory.notes):
             return spaced
         raise
     if tracks.is_raven(table):
         # Its times run on from file to file, which `tracks` knows.
         raise NoAudioColumnError(name)
     if not table.has_header and not chosen and len(table.header) > 1:
-        if table.delimiter != "|":
-            raise headerless.NoHeaderError(name, len(table.header))
-        return headerless.piped(table, text, inventory.notes)
+        return headerless.guessed(table, text, inventory.notes)
     return Table(table.rows, text.use, table.header)
 
 
@@ -73,9 +71,7 @@ def _sheets(inventory: Inventory, file: File, chosen: Mapping[str, str]) -> list
     found: dict[str, Delimited] = {}
     for sheet in sheets:
         with contextlib.suppress(NoAudioColumnError):
-            table = found[sheet.name] = Delimited(
-                sheet.lines, file.name, is_heading, delimiters=","
-            )
+            table = found[sheet.name] = Delimited(sheet.lines, file.name, is_heading, is_sheet=True)
             if not table.has_header and not chosen and len(table.header) > 1:
                 raise headerless.NoHeaderError(f"{file.name}[{sheet.name}]", len(table.header))
     if not found:

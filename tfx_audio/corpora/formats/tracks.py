@@ -16,9 +16,14 @@ RTTM, TABLES = "RTTM", "selection tables"
 Rows = Iterator[TableRow]
 
 # Audacity puts a label's frequencies on a line that starts with a backslash.
-_NOT_ROWS = ("\\", ";;", "#")
-_NUMBER = r"\d+(?:[.,]\d*)?(?:e-?\d+)?"
-_TIMED_LINE = re.compile(rf"({_NUMBER})[ \t]+({_NUMBER})(?:[ \t]+(.*))?")
+_NOT_ROWS = ("\\", ";;", "# ", "```")
+# A spreadsheet may have saved it again, with quotes or another separator.
+_TIMED_LINE = re.compile(
+    r'"?(?P<start>{0})"?(?:[ \t]+|;|(?=,"?\d+\.)\,)"?(?P<end>{0})"?(?:[ \t;,]+(?P<label>.*))?'.format(
+        r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+    )
+)
+_HEAD_LINES = 20
 _RAVEN_LABELS = ("annotation", "species", "common_name", "species_code", "call_type", "tags")
 _RAVEN_MEASURE = re.compile("selection|view|channel|time|freq|power|file|path|offset|dur|notes")
 
@@ -30,10 +35,10 @@ def rows_of(text: Text, chosen: Mapping[str, str]) -> tuple[str, Rows] | None:
         return RTTM, _rttm(text)
     if suffix == "phn":
         return "TIMIT", _timed(text, "start_sample", "end_sample")
-    if suffix in ("txt", "lab") and _is_label_track(text):
-        return "label tracks", _timed(text, "start", "end")
-    rows = _selections(text, chosen)
-    return (TABLES, rows) if rows else None
+    if rows := _selections(text, chosen):
+        return TABLES, rows
+    is_track = suffix in ("txt", "lab") and is_label_track(text)
+    return ("label tracks", _timed(text, "start", "end")) if is_track else None
 
 
 def _lines(text: Text) -> Iterator[tuple[int, str]]:
@@ -42,27 +47,28 @@ def _lines(text: Text) -> Iterator[tuple[int, str]]:
 
 
 def _timed(text: Text, start: str, end: str) -> Rows:
+    has_begun = False
     for number, line in _lines(text):
         if found := _TIMED_LINE.fullmatch(line):
-            times = (cell_values.cell(time, decimal_comma=True) for time in found.groups()[:2])
-            yield TableRow(
-                number, dict(zip((start, end), times, strict=True), label=found[3] or "")
-            )
-        else:
+            has_begun, label = True, found["label"] or ""
+            if len(label) > 1 and label[0] == label[-1] == '"':
+                label = label[1:-1].replace('""', '"')
+            times = (cell_values.cell(found[name], decimal_comma=True) for name in ("start", "end"))
+            yield TableRow(number, dict(zip((start, end), times, strict=True), label=label))
+        # What comes before the first label, and has no time in it, is a title.
+        elif has_begun or re.search(r"\d[.,]\d+[\t;, ]", line):
             yield TableRow(number, {}, "it is not a start, an end and a label. Mend the line.")
 
 
-def _is_label_track(text: Text) -> bool:
+def is_label_track(text: Text) -> bool:
     head = [line.strip() for line in text.start[:4096].splitlines()]
-    head = [line for line in head if line and not line.startswith(_NOT_ROWS)][:3]
-    if not head or not (found := _TIMED_LINE.fullmatch(head[0])):
+    head = [line for line in head if line and not line.startswith(_NOT_ROWS)][:_HEAD_LINES]
+    timed = [found for line in head if (found := _TIMED_LINE.fullmatch(line))]
+    if 2 * len(timed) < len(head) or not timed:
         return False
     # One line of whole numbers and spaces may be a transcript that starts with numbers.
-    return (
-        "\t" in head[0]
-        or all("." in time for time in found.groups()[:2])
-        or any(map(_TIMED_LINE.fullmatch, head[1:]))
-    )
+    is_exact = all("." in timed[0][name] for name in ("start", "end"))
+    return len(timed) > 1 or is_exact or "\t" in timed[0][0]
 
 
 def _rttm(text: Text) -> Rows:
@@ -87,7 +93,7 @@ def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
     except NoAudioColumnError:
         return None
     assigned = roles.assign(table.header, {}, text.file.name)
-    if not table.has_header:
+    if not table.has_header or len(table.header) < 3:
         return None
     if is_raven(table):
         return _raven(table, has_label="label" in assigned or "label" in chosen)

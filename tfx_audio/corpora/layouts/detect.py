@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tfx_audio.common.errors import CorpusError, DecodeError
@@ -30,7 +30,7 @@ class Found(NamedTuple):
         lists: Tables that only give files their splits.
         is_listed: Whether audio is used only if something lists it.
         is_known: Whether the layout is one whose other files are known not to matter.
-        failed: Tables that could not be read as manifests.
+        failed: Why each table that is no manifest could not be read as one.
     """
 
     phrase: str
@@ -38,7 +38,7 @@ class Found(NamedTuple):
     lists: Sequence[Listing] = ()
     is_listed: bool = True
     is_known: bool = False
-    failed: Collection[str] = ()
+    failed: Mapping[str, str] = {}
 
 
 def scan(inventory: Inventory, options: CorpusOptions) -> tuple[str, Inputs]:
@@ -78,10 +78,10 @@ def _accounted(found: Found, inventory: Inventory, options: CorpusOptions) -> In
     others = itertools.chain(inventory.unused(TEXT), inventory.unused(OTHER))
     for file in others:
         if file.name in found.failed:
-            message = (
-                "Passed over, as we cannot tell how they list audio; give one as SOURCE to see why"
+            reason = found.failed[file.name].removesuffix(".")
+            notes.add(
+                "not-a-manifest", f"Not read as manifests, the first because {reason}", file.name
             )
-            notes.add("not-a-manifest", message, file.name)
         elif warning := file_kinds.warning_if_unused(file.name, of_annotations=not found.is_known):
             # A thousand files of one kind must not hide the only one of another.
             is_new_kind = f".{names.suffix(file.name)}" not in notes.unused

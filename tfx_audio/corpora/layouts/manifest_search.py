@@ -34,13 +34,13 @@ class Found:
     Attributes:
         tables: Those that give clips. Without any, the folders do.
         lists: Those that only give files their splits.
-        failed: The names of those that could not be read as either.
+        failed: Why each of the others could not be read as either.
         failure: Why no table could be read, if the options show that the user expects one.
     """
 
     tables: list[Manifest] = dataclasses.field(default_factory=list)
     lists: list[Manifest] = dataclasses.field(default_factory=list)
-    failed: set[str] = dataclasses.field(default_factory=set)
+    failed: dict[str, str] = dataclasses.field(default_factory=dict)
     failure: CorpusError | None = None
 
 
@@ -66,7 +66,9 @@ def search(inventory: Inventory, options: CorpusOptions, folders: Folders) -> Fo
     failure = failures[0][1] if failures and is_asked_for and not found.tables else None
     found.tables.sort(key=lambda manifest: (manifest.name.count("/"), manifest.file.name))
     weighed = _weighed(found, inventory, options, folders)
-    return Found(weighed.tables, weighed.lists, {file.name for file, _ in failures}, failure)
+    return Found(
+        weighed.tables, weighed.lists, {file.name: str(error) for file, error in failures}, failure
+    )
 
 
 def _candidates(inventory: Inventory) -> list[File]:

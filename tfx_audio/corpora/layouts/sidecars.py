@@ -10,6 +10,7 @@ from tfx_audio.common.checks import MIB
 from tfx_audio.common.errors import DecodeError
 from tfx_audio.corpora import names, texts
 from tfx_audio.corpora.file_kinds import AUDIO, TEXT, is_prose
+from tfx_audio.corpora.formats import tracks
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.layouts import partners
 from tfx_audio.corpora.tables import cell_values, roles
@@ -17,7 +18,6 @@ from tfx_audio.corpora.tables import cell_values, roles
 _FEATURES = {"txt": "text", "lab": "text", "cls": "label", "json": None}
 _MAX_BYTES = MIB
 _SAMPLE_RANGE = re.compile(r"(\d+) (\d+) +(.*)", re.DOTALL)
-_AUDACITY_LABEL = re.compile(r"\d+[.,]\d+\t\d+[.,]\d+\t")
 
 
 class Sidecars:
@@ -42,7 +42,7 @@ class Sidecars:
                 raise DecodeError(f"its sidecar {file.name} is over the limit of 1 MiB.", "limit")
             text, feature = texts.Text(self._inventory, file), _FEATURES[names.suffix(file.name)]
             content = text.whole().strip()
-            if feature == "text" and _AUDACITY_LABEL.match(content):
+            if feature == "text" and "\t" in content and tracks.is_label_track(text):
                 continue
             if feature == "text" and self._has_ranges and (found := _SAMPLE_RANGE.match(content)):
                 content = found[3]

@@ -43,13 +43,15 @@ class Delimited:
         is_heading: Callable[[str], bool],
         *,
         plain_quotes: bool = False,
-        delimiters: str = _DELIMITERS,
+        is_sheet: bool = False,
     ) -> None:
         """The header is the row with a cell that `is_heading`.
 
-        With `plain_quotes`, a quote is taken for text unless the file shows otherwise.
+        With `plain_quotes`, a quote is taken for text unless the file shows otherwise. `is_sheet`
+        says that the commas are ours, and part the cells of a workbook.
         """
-        self._lines = lines
+        self._lines, self._is_sheet = lines, is_sheet
+        delimiters = "," if is_sheet else _DELIMITERS
         head = list(itertools.islice(lines(), _HEAD_LINES))
         shapes = [shape for d in delimiters if (shape := _shape(head, d, is_heading))]
         if not shapes:
@@ -58,6 +60,9 @@ class Delimited:
         self._titles = titles if self.has_header else None
         names = map(roles.normal, titles) if self.has_header else [""] * len(titles)
         self.header = [title or f"column{n}" for n, title in enumerate(names, 1)]
+        # A table need not start in a sheet's first column.
+        untitled = (name for name, title in zip(self.header, titles, strict=True) if not title)
+        self._margins = list(untitled) if is_sheet and self.has_header else []
         repeated = [title for title, count in collections.Counter(self.header).items() if count > 1]
         if repeated:
             raise CorpusError(f"{name} has more than one column named {repeated[0]!r}. Rename one.")
@@ -81,7 +86,11 @@ class Delimited:
                 yield TableRow(line, {}, problem)
             else:
                 padded = itertools.chain(cells, itertools.repeat(""))
-                yield TableRow(line, dict(zip(self.header, map(self._cell, padded), strict=False)))
+                named = dict(zip(self.header, map(self._cell, padded), strict=False))
+                for margin in self._margins:
+                    if not named[margin][0]:
+                        del named[margin]
+                yield TableRow(line, named)
 
     def _cell(self, text: str) -> cell_values.Cell:
         if "," not in text:
@@ -89,7 +98,8 @@ class Delimited:
         # Semicolons part the cells where the comma is the decimal mark. Where commas part them,
         # "3,17" is a list. Elsewhere only 1,234 is unclear.
         is_clear = self.delimiter == ";" or (
-            self.delimiter != "," and not cell_values.AMBIGUOUS_NUMBER.fullmatch(text)
+            (self.delimiter != "," or self._is_sheet)
+            and not cell_values.AMBIGUOUS_NUMBER.fullmatch(text)
         )
         return cell_values.cell(text, decimal_comma=is_clear)
 
