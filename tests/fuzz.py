@@ -3,6 +3,7 @@
 Anything but samples or a DecodeError is a finding. It is saved under .cache/fuzz, to become a test.
 """
 
+import gzip
 import random
 import sys
 import time
@@ -15,11 +16,12 @@ from tests.helpers import ROOT, encoded, put, tone
 
 def seeds():
     yield from SEEDS
+    yield gzip.compress(captures.pcap(captures.stream(DATA[:800])))
     for link in captures.LINKS:
         for kind, size in ((3, 33), (4, 24), (9, 160), (96, 40)):
             packets = captures.stream(DATA[: 6 * size], size, kind=kind, flags=0x80 | size & 0x30)
             yield captures.pcapng([captures.invite("a=rtpmap:96 opus/48000/2"), *packets], link)
-    for form in ("WAV", "RF64", "AIFF", "AU", "NIST", "FLAC", "OGG", "MP3", "CAF"):
+    for form in ("WAV", "RF64", "AIFF", "AU", "NIST", "FLAC", "OGG", "MP3", "CAF", "W64"):
         yield encoded(tone(300), format=form)
 
 

@@ -72,7 +72,7 @@ def test_a_dry_run_shows_the_reading_and_decodes_and_writes_nothing(tmp_path, in
         for line in (
             "2 speakers: ann (1), bo (1)",
             'a transcript: "Go up."',
-            "wav as audio, class as label, words as text, speaker as speaker, split as split",
+            "wav as audio, class as label, words as text, speaker, split",
             "kept as features: age",
         ):
             assert line in str(summary)
@@ -88,6 +88,7 @@ def test_a_dry_run_shows_the_reading_and_decodes_and_writes_nothing(tmp_path, in
     "stray",
     [
         {"scores.csv": "file,label,score\nup/1.wav,down,0.6\n"},
+        {"results.csv": "file,label\nup/1.wav,0\n"},
         {"predictions.json": '[{"file": "up/1.wav", "guess": "down"}]'},
         {"metadata.csv": "label,meaning\nup,higher\ndown,lower\n"},
     ],

@@ -1,12 +1,11 @@
 """However a corpus marks its splits, no held-out clip is stored in train without a word."""
 
-import io
 import itertools
-import zipfile
 
 import pytest
 
 import tfx_audio
+from tests.corpora.test_archives import pack
 from tests.helpers import clips, encoded, put, tone
 
 
@@ -152,7 +151,7 @@ def test_folds_of_one_corpus_side_by_side_are_refused(tmp_path, ingest):
 @pytest.mark.parametrize(
     ("column", "values", "splits"),
     [
-        ("usage", ["Train", "TEST", "train"], ["train", "test", "train"]),
+        ("usage", ["Training", "TEST", "train"], ["train", "test", "train"]),
         ("part", ["train", "test", "private"], None),
         ("set", ["train", "extra", "train"], None),
         ("note", ["", "test", ""], ["train", "test", "train"]),
@@ -197,15 +196,25 @@ def test_the_folders_of_a_manifests_audio_are_its_splits(tmp_path, ingest, other
 @pytest.mark.parametrize("has_table", [False, True])
 def test_archives_are_splits_by_their_names(tmp_path, ingest, has_table):
     for seed, split in enumerate(("train", "test", "unseen")):
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            archive.writestr(f"top/{split[:2]}.wav", encoded(tone(seed=seed)))
-            if has_table:
-                archive.writestr("top/metadata.csv", table(f"{split[:2]}.wav,x"))
-        put(tmp_path / f"{split}.zip", packed.getvalue())
+        members = {f"top/{split[:2]}.wav": encoded(tone(seed=seed))}
+        members |= {"top/metadata.csv": table(f"{split[:2]}.wav,x")} if has_table else {}
+        pack(tmp_path / f"{split}.zip", members)
     assert ingest(tmp_path).column("split") == {
         f"{split}.zip/top/{split[:2]}.wav": split for split in ("train", "test", "unseen")
     }
+
+
+def test_hugging_faces_splits(tmp_path, ingest):
+    for seed, split in enumerate(("train", "test")):
+        pack(tmp_path / f"{split}.zip", {"a.wav": encoded(tone(seed=seed))})
+    put(tmp_path / "metadata.csv", table("train/a.wav,x", "test/a.wav,y"))
+    found = ingest(tmp_path)
+    assert (sorted(found.by_source("split", "label").values()), found.warnings) == (
+        [("test", "y"), ("train", "x")],
+        {},
+    )
+    only = clips(tmp_path / "other", "test.clean/up/a.wav")
+    assert list(ingest(only).summary.splits) == ["test_clean"]
 
 
 def test_bare_names_are_taken_from_their_own_splits_folder(tmp_path, ingest):

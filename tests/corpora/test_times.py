@@ -50,8 +50,14 @@ def test_times_that_fit_only_in_another_unit_stop_ingest(root, ingest, end, unit
         ingest(root)
 
 
+def test_columns_that_divide_a_recording_among_its_rows_are_times(root, ingest):
+    put(root / "m.csv", "file,in,out,label\na.wav,0,1,x\na.wav,1,2.5,y\n")
+    found = ingest(root)
+    assert (found.spans(), list(found.warnings)) == (SPANS, ["guessed-times"])
+
+
 def test_a_recording_stored_whole_for_several_rows_is_named(root, ingest):
-    put(root / "m.csv", "id,file,t0,t1\nu1,a.wav,0,1\nu2,a.wav,1,2\n")
+    put(root / "m.csv", "id,file,t0,t1\nu1,a.wav,0,1000\nu2,a.wav,1000,2000\n")
     assert "--columns start=" in ingest(root).warnings["stored-again"]["message"]
 
 
@@ -127,6 +133,24 @@ def test_each_row_gets_its_own_channel(call, ingest, files):
     found = ingest(call)
     assert found.column("rms") == pytest.approx({"a": 0.173, "b": 0.043}, abs=0.002)
     assert (found.warnings, found.summary.changed["mixed"]) == ({}, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("call.rttm", "SPEAKER call 1 0 0.1 - - a\nSPEAKER call 2 0 0.1 - - b"),
+        (
+            "labels.txt",
+            "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tWho\n"
+            "1\t1\t0\t0.1\ta\n2\t2\t0\t0.1\tb",
+        ),
+    ],
+)
+def test_a_track_may_name_channels(call, ingest, name, content):
+    rows = ingest(put(call / name, content).parent).rows.values()
+    assert {r["label"]: r["rms"] for r in rows} == pytest.approx(
+        {"a": 0.173, "b": 0.043}, abs=0.002
+    )
 
 
 def test_a_channel_that_could_count_from_0_or_1_is_named(call, ingest):

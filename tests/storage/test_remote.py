@@ -166,3 +166,13 @@ def test_one_run_writes_at_a_time_and_one_that_loses_its_lease_stops(bucket, mon
 def test_a_url_of_another_kind_is_refused_without_a_request():
     with pytest.raises(tfx_audio.Error, match="this kind of URL is not read"):
         tfx_audio.read_audio("http://127.0.0.1:1/a.wav")
+
+
+@only_s3
+def test_samples_in_memory_go_to_a_remote_dataset(bucket):
+    with in_this_process():
+        tfx_audio.ingest([{"audio": (tone(), 16_000)}], f"{bucket.url}/out")
+    np.testing.assert_array_equal(
+        tfx_audio.Records(f"{bucket.url}/out")[0]["audio"] * 32768, tone()
+    )
+    assert not [name for name in bucket.contents("out") if name.startswith(".")]

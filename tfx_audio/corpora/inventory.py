@@ -135,6 +135,12 @@ class Inventory:
         self._index("stem")
         return self._select("stem = ? ORDER BY name", unicodedata.normalize("NFC", stem))
 
+    def audio_in(self, folder: str) -> Iterator[File]:
+        """Yields the audio in a folder, given with its last "/", and below it."""
+        self._index("key")
+        key = _key(folder)
+        return self._select("key > ? AND key < ? AND +kind = ?", key, key + "\U0010ffff", AUDIO)
+
     def audio_starting(self, stem: str) -> Iterator[File]:
         """Yields the audio whose name is `stem` and two extensions or more."""
         self._index("stem")

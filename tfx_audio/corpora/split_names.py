@@ -18,7 +18,9 @@ _ROLES = {
     **dict.fromkeys(["holdout", "heldout"], "holdout"),
 }
 _WORDS = "|".join(_ROLES)
-_SPLIT_FOLDER = re.compile(rf"(?:{_WORDS})(?:[-_][a-z0-9_-]+|\d*)", re.IGNORECASE)
+_SPLIT_FOLDER = re.compile(
+    rf"(?:{_WORDS})(?:[-_][a-z0-9_-]+|\d*|(?:\.(?:clean|other|\d+))+)", re.IGNORECASE
+)
 _TOKEN = re.compile(rf"(?:hold|held)[-_ ]?out|(?:{_WORDS})(?=set|data)|\d+|[^\W\d_]+")
 # Words that say nothing of which split it is.
 _FILLERS = frozenset([*names.AUDIO_FOLDERS, "set", "dataset", "files", "split", "subset", "samples",
@@ -95,6 +97,12 @@ def folder_name(split: str) -> str | None:
     """Returns a corpus's name for a split in a form that can name a folder, if it has one."""
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", unicodedata.normalize("NFKC", split)).strip("_-")[:100]
     return name.lower() if is_split_name(name) else name or None
+
+
+def usual_name(split: str) -> str:
+    """Returns "train" for "Training" and "test" for "testing", and any other name as it is."""
+    found = parse(split)
+    return found.spelled() if found and not found.rest else split
 
 
 def role(split: str) -> str:

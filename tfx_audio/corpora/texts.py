@@ -1,5 +1,6 @@
 """Reads a corpus's text files."""
 
+import codecs
 import contextlib
 import gzip
 import io
@@ -23,6 +24,9 @@ def decode(data: bytes, given: str | None) -> tuple[str, str]:
     """Returns text and its encoding: Unicode if it is that, else `given` or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
+    # The library logs that it has failed if there is no text.
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16):
+        return "", given or "utf-8"
     tried = [json.detect_encoding(data), given or "cp1252", _ANY_BYTES]
     found = UnicodeDammit(data, user_encodings=tried[bool(given) and data.isascii() :])
     return found.unicode_markup or "", found.original_encoding or "utf-8"

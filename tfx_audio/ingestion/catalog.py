@@ -24,7 +24,6 @@ from tfx_audio.ingestion.clip_features import ClipFeatures
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import events
 from tfx_audio.storage import scratch
-from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
 
 Source = Selection | GivenRows
@@ -68,7 +67,7 @@ class Catalog:
                 "splits or folds too, as in --splits train=8,eval=2."
             )
         self._options, self._eval_fraction, self._reject = options, eval_fraction, reject
-        self._storage: Storage = sources[0].storage
+        self._storage, self._format_version = sources[0].storage, format_version
         self._clip_features = ClipFeatures(options, has_lists=format_version > 1)
         self._columns = cell_values.Columns(has_lists=format_version > 1)
         self._split_columns, self._hold_out = SplitColumns(), splits.HoldOut(options)
@@ -251,7 +250,8 @@ class Catalog:
             ),
             deterministic=True,
         )
-        if not all(whole.values()):
+        # Format 1 left a split empty, and must still be planned as it was made.
+        if not all(whole.values()) and (self._format_version > 1 or options.folds):
             with contextlib.closing(self._to_assign(whole, needs_label)) as clips:
                 policy.settle(clips, {whole[own] or "" for own in owns}, self.notes)
         return policy

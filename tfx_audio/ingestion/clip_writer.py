@@ -122,7 +122,11 @@ class ClipWriter:
             outcome.notes.add("short-segment", "Ended early, with their recording", clip.id)
         stated = clip.features.get("duration")
         is_whole = not (piece.more or clip.start) and end is None
-        if is_whole and isinstance(stated, int | float) and 0 < stated < 0.9 * reached / rate - 0.5:
+        if (
+            is_whole
+            and isinstance(stated, int | float)
+            and 0 < stated < 0.9 * reached / rate - 0.05
+        ):
             message = (
                 "Stored whole, though longer than their duration says; to cut them there, give "
                 "--columns duration=duration"

@@ -31,8 +31,8 @@ def complete(
     db.create_function("is_held_out", 1, split_evidence.is_held_out)
     is_open = "split" not in (options.columns or {})
     if is_open and _any(db, "own IS NULL") and (column := columns.certain()):
-        db.create_function("folder_name", 1, split_names.folder_name)
-        db.execute("UPDATE clips SET own = folder_name(cell(clip, ?)) WHERE own IS NULL", [column])
+        db.create_function("named", 1, lambda v: split_names.folder_name(split_names.usual_name(v)))
+        db.execute("UPDATE clips SET own = named(cell(clip, ?)) WHERE own IS NULL", [column])
         notes.columns[column] = "split"
     if is_open and _any(db, "own IS NULL AND folder != ''"):
         _from_folders(db, notes)

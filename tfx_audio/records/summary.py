@@ -96,7 +96,9 @@ class Summary:
             yield f'a transcript: "{self.transcript}"'
         if self.columns:
             roles = [
-                f"{name} as {role}" for name, role in self.columns.items() if role != "feature"
+                name + f" as {role}" * (name != role)
+                for name, role in self.columns.items()
+                if role != "feature"
             ]
             rest = [name for name, role in self.columns.items() if role == "feature"]
             yield (

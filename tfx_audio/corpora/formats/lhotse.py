@@ -2,6 +2,7 @@
 
 import contextlib
 import marshal
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -68,17 +69,20 @@ def _supervisions(text: Text, recordings: Text) -> Iterator[TableRow]:
 
 def _cuts(text: Text) -> Iterator[TableRow]:
     for line, cut, problem in json_rows.rows(text):
-        start, supervisions = cell_values.as_number(cut.get("start")), cut.get("supervisions") or []
-        if start is None or not all(isinstance(item, dict) for item in supervisions):
+        start, supervisions = cell_values.as_float(cut.get("start")), cut.get("supervisions") or []
+        is_listed = isinstance(supervisions, list) and all(type(s) is dict for s in supervisions)
+        if math.isnan(start) or not is_listed:
             yield TableRow(line, {}, problem or "it is not a cut of one recording. Save its audio.")
             continue
         whole = {name: cut.get(name) for name in ("id", "start", "duration", "channel")}
         for supervision in supervisions or [whole | {"start": 0}]:
-            offset = cell_values.as_number(supervision.get("start")) or 0
+            offset = cell_values.as_float(supervision.get("start"))
             yield _row(line, cut.get("recording"), supervision | {"start": start + offset})
 
 
 def _row(line: int, recording: Any, supervision: dict[str, Any]) -> TableRow:
+    if "duration" in supervision and math.isnan(cell_values.as_float(supervision.get("start"))):
+        return TableRow(line, {}, "its start is not a number. Mend it.")
     channel = supervision.get("channel")
     wanted = channel if isinstance(channel, list) else [] if channel is None else [channel]
     try:

@@ -18,10 +18,10 @@ Rows = Iterator[TableRow]
 # Audacity puts a label's frequencies on a line that starts with a backslash.
 _NOT_ROWS = ("\\", ";;", "# ", "```")
 # A spreadsheet may have saved it again, with quotes or another separator.
+_TIME = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _TIMED_LINE = re.compile(
-    r'"?(?P<start>{0})"?(?:[ \t]+|;|(?=,"?\d+\.)\,)"?(?P<end>{0})"?(?:[ \t;,]+(?P<label>.*))?'.format(
-        r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
-    )
+    rf'"?(?P<start>{_TIME})"?(?:[ \t]+|;|,(?="?\d+\.))"?(?P<end>{_TIME})"?'
+    r"(?:[ \t;,]+(?P<label>.*))?"
 )
 _HEAD_LINES = 20
 _RAVEN_LABELS = ("annotation", "species", "common_name", "species_code", "call_type", "tags")
@@ -72,6 +72,8 @@ def is_label_track(text: Text) -> bool:
 
 
 def _rttm(text: Text) -> Rows:
+    # Most files give one channel throughout, and mean the whole recording by it.
+    has_channels = _varies(line.split()[2:3] for _, line in _lines(text) if line[:7] == "SPEAKER")
     for number, line in _lines(text):
         fields = line.split()
         if fields[0].upper() != "SPEAKER":
@@ -81,7 +83,13 @@ def _rttm(text: Text) -> Rows:
         else:
             cells = {"audio": fields[1], "start": fields[3], "duration": fields[4]}
             times = {name: cell_values.cell(cells[name]) for name in ("start", "duration")}
+            cells |= {"channel": fields[2]} if has_channels else {}
             yield TableRow(number, cells | times | {"label": fields[7], "speaker": fields[7]})
+
+
+def _varies(values: Iterator[object]) -> bool:
+    first = next(values, None)
+    return any(value != first for value in values)
 
 
 def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
@@ -119,15 +127,16 @@ def _is_start(cell: str) -> bool:
 def _raven(table: Delimited, *, has_label: bool) -> Rows:
     own = [column for column in table.header if not _RAVEN_MEASURE.search(column)]
     label = None if has_label else next((c for c in (*_RAVEN_LABELS, *own) if c in own), None)
-    last = None
+    channels = (cell_values.as_number(row.cells.get("channel")) or 1 for row in table.rows())
+    last, has_channels = None, any(channel != 1 for channel in channels)
     for row in table.rows():
         cells = row.cells
         # A selection has a row for each view of the sound.
         if cells and last == (last := cells["selection"]):
             continue
         cells.pop("view", None)
-        if "channel" in cells:
-            cells["raven_channel"] = cells.pop("channel")
+        if (channel := cell_values.as_number(cells.pop("channel", None))) and has_channels:
+            cells["channel"] = int(channel) - 1
         if label in cells:
             cells["label"] = cells[label]
         if audio := cells.pop("begin_file", None) or cells.pop("begin_path", None):

@@ -58,10 +58,11 @@ class Folders:
             for name in self._rivals:
                 notes.add("label-folder", message, name)
         sidecars = Sidecars(inventory) if inventory.count(TEXT) else None
+        noise = re.compile("_.*noise.*" if has_lists else _NOISE_FOLDER)
         describe = functools.lru_cache(maxsize=8)(self._describe)
         for file in inventory.of_kind(AUDIO):
             features, split, archive = describe(names.folder(file.name))
-            if features.get("label") == _NOISE_FOLDER and len(self.labels) > 1:
+            if len(self.labels) > 1 and noise.fullmatch(features.get("label", "")):
                 notes.count_unused(file.name)
                 notes.add("background-noise", "Passed over, as noise and not a class", file.name)
                 continue

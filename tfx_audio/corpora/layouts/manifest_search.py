@@ -24,6 +24,7 @@ _MOST_TABLES_TRIED, _MOST_PLAIN_FILES_TRIED = 2000, 200
 # Any text may be in such a file, so it must prove itself a table.
 _PLAIN_SUFFIXES = ("txt", "list", "lst")
 _USUAL_SUFFIXES = ("csv", "tsv", "psv", "jsonl", "ndjson", "json")
+_OF_A_MODEL = re.compile("score|predict|probabilit|confidence|result")
 _NAMED_AS_ONE = re.compile("metadata|manifest")
 
 
@@ -132,6 +133,7 @@ def _open(inventory: Inventory, file: File, options: CorpusOptions, *, among_oth
         opened = [m for m in opened if 2 * m.found_in_sample() > len(m.sample)]
         if all(len(manifest.header) == 1 for manifest in opened):
             return Found(lists=[_named(m) for m in opened if m.split])
+        opened = list(map(_named, opened))
     return Found([manifest for manifest in opened if manifest.split or not manifest.is_empty])
 
 
@@ -146,8 +148,7 @@ def _as_list(inventory: Inventory, file: File, options: CorpusOptions) -> list[M
 
 def _named(manifest: Manifest) -> Manifest:
     """Calls the split of testing_list.txt "test"."""
-    if manifest.split and (found := split_names.parse(manifest.split)) and not found.rest:
-        manifest.split = found.spelled()
+    manifest.split = manifest.split and split_names.usual_name(manifest.split)
     return manifest
 
 
@@ -215,8 +216,13 @@ def _adds_nothing(manifest: Manifest, described: list[Manifest]) -> bool:
 
 
 def _repeats(manifest: Manifest, folders: Folders) -> bool:
-    """Says whether a table has no label that the folders lack, and no text or times."""
+    """Says whether a table has no label that the folders lack, and no text or times.
+
+    A table named as a model's results has none to trust.
+    """
     if not manifest.says_what_clips_are:
+        return True
+    if _OF_A_MODEL.search(names.base(manifest.name).lower()):
         return True
     labels = {
         cell_values.as_text(row.get(manifest.roles.get("label", ""))) for row in manifest.sample

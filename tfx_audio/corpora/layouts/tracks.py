@@ -1,6 +1,7 @@
 """A corpus whose recordings have files of timed labels, beside them or in another folder."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from tfx_audio.corpora.file_kinds import AUDIO, TEXT
 from tfx_audio.corpora.formats import tracks
 from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.corpora.layouts import listings, partners
-from tfx_audio.corpora.options import EVENTS, CorpusOptions
+from tfx_audio.corpora.options import EVENTS, SECONDS, CorpusOptions
 from tfx_audio.corpora.references import UNNAMED, Inputs, Reference, Reject
 from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.clips import ClipReader
@@ -59,6 +60,7 @@ class Tracks:
 
     def read(self) -> Inputs:
         inventory, options = self._inventory, self._options
+        in_seconds = dataclasses.replace(options, time_unit=options.time_unit or SECONDS)
         for file in self._candidates():
             is_own = partners.recording_of(inventory, file.name) is not None
             if is_own and not file.place.size:
@@ -82,9 +84,8 @@ class Tracks:
                 # Row numbers start again in each track, so they are no ids.
                 assigned = roles.assign(list(first.cells), options.columns or {}, file.name)
                 assigned["id"] = ""
-                # The other formats fix their unit, so their times need no checking here.
-                header = inventory.header if form == tracks.TABLES else lambda _: None
-                reader = ClipReader(file.name, assigned, options, header, inventory.notes)
+                meant = options if form == tracks.TABLES else in_seconds
+                reader = ClipReader(file.name, assigned, meant, inventory.header, inventory.notes)
                 for item in reader.read(itertools.chain([first], rows), split):
                     yield (
                         item._replace(origin=UNNAMED)
@@ -135,7 +136,10 @@ class Tracks:
         if not (inventory.single or root):
             if name:
                 return partners.recording_named(inventory, name, track)
-            return partners.recording_of(inventory, track)
+            beside = list(itertools.islice(inventory.audio_in(names.folder(track)), 2))
+            return partners.recording_of(inventory, track) or (
+                beside[0] if len(beside) == 1 else None
+            )
         for stem in [name] if name else partners.stems_of(track):
             with contextlib.suppress(CorpusError):
                 return Locator(inventory, track, [(stem, "", None)], root).find(stem)

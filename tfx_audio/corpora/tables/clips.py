@@ -1,6 +1,7 @@
 """The one path from rows to clips, for every format that lists audio."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -115,6 +116,8 @@ class ClipReader:
             channel = self._channel_of(cells) if "channel" in assigned else None
         except ValueError as error:
             return Reject(audio.name, "segment", f"{where}: {error}")
+        if start is None and end is not None and "start" in timing.columns:
+            self._notes.add("no-start", "Read from 0, as they have an end but no start", where)
         are_events = self._options.annotations == EVENTS
         if are_events and end is None:
             end = start
@@ -161,4 +164,4 @@ def _event_times_in_seconds(features: Mapping[str, Any]) -> dict[str, Any]:
 
 def _channel(cell: Any) -> int | None:
     text = cell_values.as_text(cell).strip().lower().removesuffix(".0")
-    return int(text) if text.isascii() and text.isdigit() else _CHANNEL_NAMES.get(text)
+    return int(text) if re.fullmatch("[0-9]{1,3}", text) else _CHANNEL_NAMES.get(text)

@@ -94,8 +94,7 @@ class Locator:
         if self._rules[0].base is not None and not self._rules[0].dropped:
             return
         asked = posixpath.basename(posixpath.dirname(posixpath.normpath(_slashed(path))))
-        folders = files.join(self._root or self._inventory.root, found.name).split("/")[:-1]
-        held = {form.casefold() for name in folders for form in (name, names.stem(name))}
+        held = _folder_names(files.join(self._root or self._inventory.root, found.name).casefold())
         if asked and asked.casefold() not in held:
             message = "Matched by file name alone, as their folders are not there; see --audio-root"
             self._inventory.notes.add("found-by-name", message, f"{path} as {found.name}")
@@ -157,7 +156,7 @@ class Locator:
             alike = [f for f in alike if wanted in _roles_in(names.folder(f.name))] or alike
         for hint in (*reversed(path.split("/")[:-1]), label):
             if len(alike) > 1:
-                alike = [f for f in alike if hint in f.name.split("/")[:-1]] or alike
+                alike = [f for f in alike if hint in _folder_names(f.name)] or alike
         return alike[0] if len(alike) == 1 else None
 
     def _lookup(self, name: str) -> File | None:
@@ -177,6 +176,11 @@ class Locator:
                     form = os.path.relpath(form, self._root or inventory.root)
                 return File(form, FileLocation(entry.name, entry.size, entry.stamp))
         return None
+
+
+def _folder_names(path: str) -> set[str]:
+    """Returns a path's folders. An archive among them may go without its extension."""
+    return {form for name in path.split("/")[:-1] for form in (name, name.partition(".")[0])}
 
 
 def _roles_in(folder: str) -> set[str]:

@@ -1,6 +1,7 @@
 """Decides what a table's times mean, by comparing them with the lengths of its files."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -111,6 +112,14 @@ def settle(
     chosen = options.columns or {}
     columns = {role: assigned[role] for role in ROLES if role in assigned}
     guessed = {r: c for r, c in likely(free, columns).items() if r not in chosen}
+    if not {"start", "end"} & (columns | guessed | dict(chosen)).keys():
+        guessed = _shown_by_values(free, sample, header)
+        if guessed:
+            message = (
+                f"{' and '.join(guessed.values())} were taken for times, as they divide one "
+                "recording among several rows; to undo that, give --columns start=,end="
+            )
+            notes.add("guessed-times", message, name)
     columns |= guessed
     if not ({"start", "end"} & columns.keys() or chosen.get("duration")):
         if options.time_unit and events.STARTS not in free:
@@ -187,6 +196,32 @@ def likely(free: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:
     if "end" in roles_found:
         found.pop("duration", None)
     return found if "start" in roles_found and len(roles_found) > 1 else {}
+
+
+def _shown_by_values(
+    free: Sequence[str], sample: Sequence[Row], header: Callable[[File], Header | None]
+) -> dict[str, str]:
+    """Finds two neighbouring columns that give each row of a recording its own stretch of it."""
+    rows = sample[:_FILES_COMPARED]
+    if len({row.audio.name for row in rows}) == len(rows):
+        return {}
+
+    def are_times(pair: tuple[str, str]) -> bool:
+        spans = {
+            (row.audio.name, *map(cell_values.as_number, map(row.cells.get, pair))) for row in rows
+        }
+        if len(spans) < len(rows) or len({span[2] for span in spans}) == 1:
+            return False
+        for row in rows:
+            start, end = (cell_values.as_float(row.cells.get(column)) for column in pair)
+            found = 0 <= start < end and header(row.audio)
+            if not (found and _Stretch(start, end, found.seconds).fits):
+                return False
+        return True
+
+    # A row's number may come before its times, and look like a start.
+    pairs = list(filter(are_times, itertools.pairwise(free)))
+    return dict(zip(("start", "end"), pairs[-1], strict=True)) if pairs else {}
 
 
 def _unit_in_name(column: str) -> str | None:

@@ -56,7 +56,11 @@ def open_recordings(
             "no-rtp",
         )
     if not streams:
-        raise DecodeError("it has no RTP audio stream. Capture the call's media too.", "no-rtp")
+        raise DecodeError(
+            "it has no RTP audio stream, or has it in a tunnel that we do not read. Capture the "
+            "call's media as plain UDP.",
+            "no-rtp",
+        )
     uses = collections.Counter[str]()
     for recording in (stream.recording for stream in streams):
         uses[recording.name] += 1
