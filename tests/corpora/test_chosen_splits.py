@@ -93,3 +93,9 @@ def test_folds_leave_a_test_split_alone(tmp_path, ingest):
         ["fold1", "fold2", "test"],
         "test",
     )
+
+
+def test_a_clip_that_hold_out_takes_from_a_test_split_is_named(tmp_path, ingest):
+    clips(tmp_path, "train/ann_1.wav", "train/bo_1.wav", "test/ann_2.wav")
+    found = ingest(tmp_path, hold_out={"eval": {"speaker": "ann"}}, **PATTERN)
+    assert found.warnings["left-test"]["ids"] == ["test/ann_2.wav"]

@@ -17,7 +17,7 @@ from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.corpora.split_evidence import SplitColumns, UnusedNames
-from tfx_audio.corpora.split_names import TRAIN, role
+from tfx_audio.corpora.split_names import TEST, TRAIN, role
 from tfx_audio.corpora.tables import cell_values
 from tfx_audio.ingestion import own_splits
 from tfx_audio.ingestion.clip_features import ClipFeatures
@@ -179,7 +179,10 @@ class Catalog:
                 {"labels": features.get("label")} | features | {"id": id_, "source": item.source}
             )
             key = cell_values.as_text(named.get(by or "source"))
-            fixed = self._hold_out.split_of(named) or fixed
+            held = self._hold_out.split_of(named)
+            if held and role(own or "") == TEST != role(held):
+                self.notes.add("left-test", "Taken out of the corpus's test split by hold_out", id_)
+            fixed = held or fixed
         label = cell_values.as_text(features.get("label"))
         is_sequential = place.kind in (STREAM, PARQUET)
         span = item.start, item.end, item.channel, item.in_samples
