@@ -241,3 +241,10 @@ def test_the_same_audio_in_two_splits_is_named(tmp_path, ingest):
         "a.wav and copy.wav",
         "long.wav@1-2 and long.wav@1.2-2.2",
     ]
+
+
+def test_split_folders_come_before_a_column_that_only_holds_splits_names(tmp_path, ingest):
+    put(tmp_path / "m.csv", table("train/a.wav,test", "test/b.wav,train", header="file,was"))
+    found = ingest(clips(tmp_path, "train/a.wav", "test/b.wav"))
+    assert found.column("split") == {"train/a.wav": "train", "test/b.wav": "test"}
+    assert list(found.warnings) == ["split-column"]

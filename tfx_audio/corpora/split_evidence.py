@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import names, split_names
 from tfx_audio.corpora.notes import Notes
 from tfx_audio.corpora.split_names import TRAIN, parse
@@ -43,15 +42,9 @@ class SplitColumns:
         found = parse(name)
         return bool(found and {*found.rest} <= {"is", "in", "set"} and len(self._values[name]) == 2)
 
-    def certain(self) -> str | None:
-        """Returns the column that can only be the split. Raises if there are several."""
-        found = [name for name in sorted(self._values) if self._is_certain(name)]
-        if len(found) > 1:
-            raise CorpusError(
-                f"The columns {', '.join(found)} all hold splits' names. Choose one with columns "
-                f"(--columns split={found[0]}), or none with --columns split=."
-            )
-        return found[0] if found else None
+    def certain(self) -> list[str]:
+        """Returns the columns that can only be splits."""
+        return [name for name in sorted(self._values) if self._is_certain(name)]
 
     def _is_certain(self, name: str) -> bool:
         values = self._values[name]

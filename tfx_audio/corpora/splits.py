@@ -114,6 +114,11 @@ class SplitPolicy:
     def close(self) -> None:
         self._db.close()
 
+    @property
+    def needs_seconds(self) -> bool:
+        """Says whether `settle` uses the clips' lengths."""
+        return bool(self._folds)
+
     def held(self, split: str) -> str:
         """Returns the stored name of a split that `hold_out` names."""
         is_renamed = self._in_pipeline and split == self._evaluation and EVAL not in self._weights

@@ -15,7 +15,7 @@ from tfx_audio.corpora.inventory import File, Inventory
 from tfx_audio.storage import archives
 
 MAX_LINE_CHARACTERS = MIB
-_BLOCK_BYTES = 64 * KIB
+_BLOCK_BYTES, _START_CHARACTERS = 64 * KIB, 4 * KIB
 # It decodes any bytes, so coming to it means that no other encoding fits.
 _ANY_BYTES = "latin-1"
 
@@ -38,7 +38,8 @@ class Text:
     def __init__(self, inventory: Inventory, file: File) -> None:
         self._inventory, self.file = inventory, file
         with self._open() as opened:
-            self.start, self._encoding = decode(_sample(opened), inventory.text_encoding)
+            sample, self._encoding = decode(_sample(opened), inventory.text_encoding)
+        self.start = sample[:_START_CHARACTERS]
 
     def use(self) -> None:
         inventory, name, given = self._inventory, self.file.name, self._inventory.text_encoding
@@ -59,7 +60,7 @@ class Text:
 
     def whole(self) -> str:
         """Returns a small file's text."""
-        if self.file.place.size <= _BLOCK_BYTES:
+        if self.file.place.size <= _START_CHARACTERS:
             return self.start
         with self._open() as opened:
             return decode(opened.read(), self._inventory.text_encoding)[0]

@@ -2,7 +2,7 @@
 
 import contextlib
 import marshal
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tfx_audio.common import progress
@@ -13,13 +13,12 @@ from tfx_audio.corpora.layouts import given_rows
 from tfx_audio.corpora.layouts.detect import scan
 from tfx_audio.corpora.layouts.given_rows import GivenRows
 from tfx_audio.corpora.notes import Notes
-from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.corpora.split_evidence import SplitColumns, UnusedNames
 from tfx_audio.corpora.split_names import TEST, TRAIN, role
 from tfx_audio.corpora.tables import cell_values
-from tfx_audio.ingestion import own_splits
+from tfx_audio.ingestion import new_splits, own_splits
 from tfx_audio.ingestion.clip_features import ClipFeatures
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import events
@@ -28,8 +27,6 @@ from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
 
 Source = Selection | GivenRows
 
-# For a file whose header gives no length.
-_TYPICAL_BYTES_A_SECOND = 16_000
 _STORED_AGAIN = (
     "Their recording is stored whole for another row too; if the rows are stretches of it, give "
     "--columns start=COLUMN,end=COLUMN"
@@ -101,7 +98,14 @@ class Catalog:
         used, has_events = set[str](), events.are_in(self.features)
         in_train = {own for own in needs_label if role(own or TRAIN) == TRAIN}
         unused_names, whole = UnusedNames(), None
-        with contextlib.closing(self._policy(needs_label)):
+        policy = splits.SplitPolicy(
+            [*filter(None, needs_label)], self._options, self._eval_fraction
+        )
+        with contextlib.closing(policy):
+            new_splits.define_assign(self._db, policy, self._options, needs_label, self.notes)
+            # Format 1 left a split empty, and must still be planned as it was made.
+            if self._format_version > 1 or self._options.folds:
+                new_splits.settle(self._db, policy, self._storage, needs_label, self.notes)
             for split, own, key, has_label, blob in self._db.execute(
                 "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips"
                 " ORDER BY sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset,"
@@ -235,51 +239,6 @@ class Catalog:
                 "column with columns (--columns label=COLUMN)."
             )
         self._hold_out.check_all_matched(self.features)
-
-    def _policy(self, needs_label: dict[str | None, bool]) -> splits.SplitPolicy:
-        """Settles the splits, and gives SQL the function `assign`."""
-        options, owns = self._options, sorted(filter(None, needs_label))
-        policy = splits.SplitPolicy(owns, options, self._eval_fraction)
-        whole = {own: policy.whole(own or TRAIN) for own in (*owns, None)}
-        held = {name: policy.held(name) for name in options.hold_out or ()}
-        for own in owns:
-            if (options.splits or options.folds) and not whole[own]:
-                self.notes.add("resplit", "The corpus's own splits were assigned anew", own)
-        self._db.create_function(
-            "assign",
-            3,
-            lambda own, fixed, key: (
-                held.get(fixed, fixed) or whole[own] or policy.by_key(key or "")
-            ),
-            deterministic=True,
-        )
-        # Format 1 left a split empty, and must still be planned as it was made.
-        if not all(whole.values()) and (self._format_version > 1 or options.folds):
-            with contextlib.closing(self._to_assign(whole, needs_label)) as clips:
-                policy.settle(clips, {whole[own] or "" for own in owns}, self.notes)
-        return policy
-
-    def _to_assign(
-        self, whole: dict[str | None, str | None], needs_label: dict[str | None, bool]
-    ) -> Generator[tuple[str, float], None, None]:
-        """Yields each clip's key, with its length if folds need that."""
-        has_folds = bool(self._options.folds)
-        query = "SELECT own, key, labelled, clip FROM clips WHERE fixed IS NULL AND key IS NOT NULL"
-        rows = self._db.execute(query + " ORDER BY sequence, offset, rowid" * has_folds)
-        with contextlib.closing(rows), contextlib.closing(Opener(self._storage)) as opener:
-            last, header = None, None
-            for own, key, has_label, blob in rows:
-                if whole[own] or (needs_label[own] and not has_label):
-                    continue
-                if not has_folds:
-                    yield key, 0.0
-                    continue
-                _, source, place, _, start, end, _, in_samples = marshal.loads(blob)
-                if place != last and (end is None or in_samples):
-                    last, header = place, opener.header(source, FileLocation(*place))
-                rate = header.rate if header and in_samples else 1
-                length = header.seconds if header else place[1] / _TYPICAL_BYTES_A_SECOND
-                yield key, max(0.0, (length if end is None else end / rate) - start / rate)
 
 
 def _repeated(id_: str, is_same_clip: bool, own: str | None, other: str | None) -> str:

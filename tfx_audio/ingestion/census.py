@@ -23,7 +23,7 @@ class Census:
 
     def __init__(self, features: Iterable[str], options: CorpusOptions) -> None:
         held = [name for named in (options.hold_out or {}).values() for name in named]
-        has = {*features}
+        has = {*features} - {"id", "source"}
         self._label = next((name for name in _LABEL_FEATURES if name in has), None)
         self._groups: dict[str, dict[str, set[str]]] = {
             name: {} for name in (options.split_by, *held) if name and name in has

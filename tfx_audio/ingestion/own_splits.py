@@ -5,6 +5,7 @@ import marshal
 import sqlite3
 from collections.abc import Iterator
 
+from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import names, split_evidence, split_names
 from tfx_audio.corpora.notes import Notes
 from tfx_audio.corpora.options import CorpusOptions
@@ -25,17 +26,23 @@ def folder_of(source: str, label: str) -> str:
 def complete(
     db: sqlite3.Connection, columns: SplitColumns, options: CorpusOptions, notes: Notes
 ) -> None:
-    """Tries a column's values, then the folders. What is left never joins a train split."""
+    """Tries the folders, then a column's values. What is left never joins a train split."""
     db.create_function("cell", 2, _cell, deterministic=True)
     db.create_function("is_in_train", 1, lambda own: role(own or TRAIN) == TRAIN)
     db.create_function("is_held_out", 1, split_evidence.is_held_out)
     is_open = "split" not in (options.columns or {})
-    if is_open and _any(db, "own IS NULL") and (column := columns.certain()):
-        db.create_function("named", 1, lambda v: split_names.folder_name(split_names.usual_name(v)))
-        db.execute("UPDATE clips SET own = named(cell(clip, ?)) WHERE own IS NULL", [column])
-        notes.columns[column] = "split"
     if is_open and _any(db, "own IS NULL AND folder != ''"):
         _from_folders(db, notes)
+    certain = columns.certain() if is_open and _any(db, "own IS NULL") else []
+    if len(certain) == 1:
+        db.create_function("named", 1, lambda v: split_names.folder_name(split_names.usual_name(v)))
+        db.execute("UPDATE clips SET own = named(cell(clip, ?)) WHERE own IS NULL", certain)
+        notes.columns[certain[0]] = "split"
+    elif certain and not (options.splits or options.folds or options.hold_out):
+        raise CorpusError(
+            f"The columns {', '.join(certain)} all hold splits' names. Choose one with columns "
+            f"(--columns split={certain[0]}), or none with --columns split=."
+        )
     _keep_out_of_train(db, notes)
     held = {name for features in (options.hold_out or {}).values() for name in features}
     for column in columns.suspects() if is_open else ():

@@ -61,7 +61,7 @@ def _timed(text: Text, start: str, end: str) -> Rows:
 
 
 def is_label_track(text: Text) -> bool:
-    head = [line.strip() for line in text.start[:4096].splitlines()]
+    head = [line.strip() for line in text.start.splitlines()]
     head = [line for line in head if line and not line.startswith(_NOT_ROWS)][:_HEAD_LINES]
     timed = [found for line in head if (found := _TIMED_LINE.fullmatch(line))]
     if 2 * len(timed) < len(head) or not timed:
@@ -94,7 +94,7 @@ def _varies(values: Iterator[object]) -> bool:
 
 def _selections(text: Text, chosen: Mapping[str, str]) -> Rows | None:
     """Reads Raven's table, or any other with times and labels."""
-    if not re.search("(?i)start|begin|onset", text.start[:4096]):
+    if not re.search("(?i)start|begin|onset", text.start):
         return None
     try:
         table = Delimited(text.lines, text.file.name, _is_start)
