@@ -21,6 +21,7 @@ def crossed(form, **levels):
         ("{label}/{split}/1.wav", ["train", "test"], None),
         ("top/{label}/ann/{split}/1.wav", ["Training", "Validation"], ["train", "validation"]),
         ("{label}/{split}/1.wav", ["train", "test", "unseen"], None),
+        ("{label}/{split}/1.wav", ["train", "blind"], None),
         ("{split}/{label}/1.wav", ["audio_train", "audio_test"], ["train", "test"]),
         ("{split}/{label}/1.wav", ["TrainSet", "Test Data"], ["train", "test"]),
         ("{split}/{label}/1.wav", ["birds-train", "birds-val"], ["train", "val"]),
@@ -49,11 +50,23 @@ def test_a_split_folder_is_found_at_any_depth(tmp_path, ingest, form, folders, s
         ["train_horn", "train_bell"],
         ["freight_train", "hearing_test"],
         ["train", "car", "bus"],
+        ["train_signal", "test_signal", "dog"],
     ],
 )
 def test_a_class_named_like_a_split_is_a_label(tmp_path, ingest, labels):
     found = ingest(clips(tmp_path, *(f"{label}/1.wav" for label in labels)))
     assert found.by_source("label", "split") == {f"{n}/1.wav": (n, "train") for n in labels}
+
+
+@pytest.mark.parametrize("inner", [["day", "night"], ["Dev", "Val", "Ann"], ["dev1", "dev2"]])
+@pytest.mark.parametrize("has_table", [False, True])
+def test_speakers_and_devices_named_like_splits_stay_in_train(tmp_path, ingest, inner, has_table):
+    paths = crossed("{label}/{inner}/1.wav", label=["bus", "train", "tram"], inner=inner)
+    if has_table:
+        put(tmp_path / "m.csv", table(*(f"{path},{v['label']}" for path, v in paths.items())))
+    assert ingest(clips(tmp_path, *paths)).by_source("label", "split") == {
+        path: (values["label"], "train") for path, values in paths.items()
+    }
 
 
 def test_a_split_name_that_was_not_used_is_named_until_a_pattern_settles_it(tmp_path, ingest):
@@ -64,6 +77,32 @@ def test_a_split_name_that_was_not_used_is_named_until_a_pattern_settles_it(tmp_
     ]
     found = ingest(tmp_path, name_pattern="{label}/{split}_{}")
     assert (found.rows["up/test_1.wav"]["split"], found.warnings) == ("test", {})
+
+
+def test_train_beside_a_few_other_folders_is_named_until_a_pattern_settles_it(tmp_path, ingest):
+    clips(tmp_path, "train/a.wav", "blind/b.wav")
+    assert ingest(tmp_path).warnings["train-folder"]["ids"] == ["blind", "train"]
+    assert not ingest(tmp_path, name_pattern="{label}/{}").warnings
+    assert ingest(tmp_path, name_pattern="{split}/**/{}").by_source("split", "label") == {
+        "train/a.wav": ("train", None),
+        "blind/b.wav": ("blind", None),
+    }
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_a_table_of_splits_alone_leaves_the_labels_to_others(tmp_path, ingest, has_table):
+    put(tmp_path / "parts.csv", table("x/a.wav,train", "y/b.wav,test", header="file,split"))
+    if has_table:
+        put(tmp_path / "labels.csv", table("x/a.wav,x", "y/b.wav,y"))
+    found = ingest(clips(tmp_path, "x/a.wav", "y/b.wav"))
+    assert sorted(found.by_source("label", "split").values()) == [("x", "train"), ("y", "test")]
+
+
+def test_a_kaldi_folder_of_another_name_is_a_split_of_its_own(tmp_path, ingest):
+    for name in ("train", "tgt", "eval2000"):
+        put(tmp_path / "data" / name / "wav.scp", f"u1 {name}.wav")
+    found = ingest(clips(tmp_path, "train.wav", "tgt.wav", "eval2000.wav"))
+    assert sorted(found.column("split").values()) == ["eval", "tgt", "train"]
 
 
 def test_a_second_level_that_could_be_the_label_is_named(tmp_path, ingest):

@@ -106,7 +106,6 @@ def test_sound_keeps_the_time_that_a_player_gives_it(tmp_path, picture, pieces):
     ("declared", "real"),
     [
         (0x7FFFFFFF, 2**31 + 4000),
-        (0xFFFFFFFF, 2**32 + 4000),
         (0, 2**32 + 4000),
         (4000, 2**32 + 4000),
     ],

@@ -47,7 +47,12 @@ class PathSplits:
             names = levels[depth]
             if len(names) <= _MOST_NAMES and (found := self._judge(depth, names)):
                 self._splits[depth] = found
-        self._is_wrapped = len(levels[self.top]) == 1
+        top = levels[self.top]
+        self._is_wrapped = len(top) == 1
+        is_few = 1 < len(top) <= _MOST_UNKNOWN + 1
+        self._undecided = (
+            sorted(top) if is_few and not self._splits and _has_bare_train(top) else []
+        )
 
     def divide(self, folders: list[str]) -> tuple[str | None, list[str]]:
         """Returns a path's split, and the folders that are left to mean something else."""
@@ -60,15 +65,20 @@ class PathSplits:
                 (left or not self._has_labels)
                 and split_names.role(split or TRAIN) == TRAIN
                 and (found := parse(name))
-                and not found.rest
-                and found.role != TRAIN
+                and _stands_alone(found)
             ):
                 split = found.spelled()
             else:
                 left.append(name)
         return split, left
 
-    def warn_of_unknown(self, notes: Warnings) -> None:
+    def warn(self, notes: Warnings) -> None:
+        for name in self._undecided:
+            message = (
+                "Not taken for splits, though one is named train; if they are, say so as in "
+                "--name-pattern '{split}/**/{}'"
+            )
+            notes.add("train-folder", message, name)
         for name in self._unknown:
             message = "Taken for splits, like the folders beside them; see --name-pattern"
             notes.add("unknown-split", message, name)
@@ -92,12 +102,17 @@ class PathSplits:
         )
         if not is_top:
             is_bare = not others and all(not f.rest and f.role != TRAIN for f in worded.values())
-            is_level = is_bare or (are_paired and len(others) <= _MOST_UNKNOWN)
+            is_pair = len(names) == 2 and len(others) == 1 and _has_bare_train(names)
+            is_level = is_bare or is_pair or (are_paired and len(others) <= _MOST_UNKNOWN)
             return self._with_unknown(known, others) if is_level else {}
         if self._has_labels:
             return self._judge_beside_labels(names, worded, known, are_paired)
         # A table gives the labels, so a folder's name may be read more freely.
-        known = {name: known[name] for name in known if are_paired or worded[name].is_plain}
+        known = {
+            name: known[name]
+            for name, found in worded.items()
+            if are_paired or (found.is_plain and not _may_be_a_name(found))
+        }
         known |= {name: name for name in names if is_named and is_split_name(name)}
         others, roles = names - known.keys(), {split_names.role(s or "") for s in known.values()}
         if roles == {TRAIN} and len(others) > 1:
@@ -123,19 +138,19 @@ class PathSplits:
             return {name: known[name] for name in plain}
         has_two = len({split_names.role(name) for name in starting}) > 1
         if (
-            are_paired
+            _has_two_roles([worded[name] for name in plain])
+            or (are_paired and (not others or (goes_deeper and len(others) <= _MOST_UNKNOWN)))
             or (names == plain and len(names) > 1)
             or (names == starting and (has_two or goes_deeper or len(names) == 1))
             or (has_two and goes_deeper and 2 * len(starting) > len(names))
         ):
             return self._with_unknown(known, others)
-        # One known split, and a folder or two beside it that hold the same labels.
-        if len(plain) == 1 and len(others) == len(names) - 1 and len(names) <= _MOST_UNKNOWN:
-            (one,) = plain
-            if others and all(len(below[one] & below[name]) > 1 for name in others):
-                if worded[one].role == TRAIN:
-                    return self._with_unknown(known, others)
-                return known | dict.fromkeys(others)
+        # One known split, and one folder beside it that holds the same labels.
+        if len(plain) == len(others) == 1 and len(names) == 2:
+            (one,), (other,) = plain, others
+            if len(below[one] & below[other]) > 1:
+                is_train = worded[one].role == TRAIN
+                return self._with_unknown(known, others) if is_train else known | {other: None}
         return {}
 
     def _below(self, names: set[str]) -> dict[str, set[str]]:
@@ -150,6 +165,20 @@ class PathSplits:
     ) -> dict[str, str | None]:
         self._unknown += sorted(others)
         return known | {name: re.sub(r"(?i)[-_]?\d*\.(zip|tar|tgz).*", "", name) for name in others}
+
+
+def _has_bare_train(names: set[str]) -> bool:
+    return any((found := parse(name)) and found.role == TRAIN and not found.rest for name in names)
+
+
+def _may_be_a_name(found: SplitName) -> bool:
+    """Dev and Val are people, and dev2 and test2 are a device and a trial."""
+    return found.word in ("dev", "val") or any(map(str.isdigit, found.rest))
+
+
+def _stands_alone(found: SplitName) -> bool:
+    """Says whether a folder is a held-out split whatever is beside it."""
+    return not found.rest and found.role != TRAIN and not _may_be_a_name(found)
 
 
 def _has_two_roles(found: Collection[SplitName]) -> bool:

@@ -208,7 +208,7 @@ class Catalog:
             other_own, other_origin, blob = self._db.execute(query, [id_]).fetchone()
             _, other_source, _, _, *other_span = marshal.loads(blob)
             is_same = (other_source, *other_span) == (source, *span)
-            apart = own if own != other_own else item.origin * (item.origin != other_origin)
+            apart = own if own and own != other_own else item.origin * (item.origin != other_origin)
             if is_same or not apart:
                 return Reject(item.source, "repeated-id", _repeated(id_, is_same, own, other_own))
             if not self._insert(f"{apart}/{id_}", row, (source, tuple(place), features, *span)):

@@ -82,7 +82,7 @@ def _from_folders(db: sqlite3.Connection, notes: Notes) -> None:
     if any(splits.divide(folders)[0] for folders in paths()):
         db.create_function("split_of", 1, split_of)
         db.execute("UPDATE clips SET own = split_of(folder) WHERE own IS NULL AND folder != ''")
-    splits.warn_of_unknown(notes)
+    splits.warn(notes)
 
 
 def _keep_out_of_train(db: sqlite3.Connection, notes: Notes) -> None:

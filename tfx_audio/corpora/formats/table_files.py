@@ -41,9 +41,9 @@ def first_column(inventory: Inventory, file: File) -> Table:
     def rows() -> Iterator[TableRow]:
         for number, line in enumerate(text.lines(), 1):
             if (line := line.strip()) and not line.startswith("#"):
-                yield TableRow(number, {"audio": headerless.first_path(line)})
+                yield TableRow(number, {"column1": headerless.first_path(line)})
 
-    return Table(rows, text.use, ["audio"])
+    return Table(rows, text.use, ["column1"], {"audio": "column1"})
 
 
 def _delimited(

@@ -49,7 +49,8 @@ class Folders:
 
     def read(self, options: CorpusOptions, *, has_lists: bool = False) -> Inputs:
         inventory, notes = self._inventory, self._inventory.notes
-        self._splits.warn_of_unknown(notes)
+        if "/" not in (options.name_pattern or ""):
+            self._splits.warn(notes)
         if len(self._rivals) > 1 and "{label}" not in (options.name_pattern or ""):
             message = (
                 "The outer folder is the label, but these inner ones recur and could be; choose "

@@ -94,7 +94,7 @@ def with_splits_of(lists: Sequence[Listing], inputs: Inputs, notes: Notes) -> In
                 row = item.source, marshal.dumps(listed(item, taken=False).to_plain())
                 db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, 0)", row)
         # Lists of held-out files alone leave the rest to be trained on.
-        rest = None if any(role(item.split or "") == TRAIN for item in lists) else TRAIN
+        rest = None if any(role(item.split or TRAIN) == TRAIN for item in lists) else TRAIN
         for item in inputs:
             if isinstance(item, Reject):
                 db.execute("UPDATE files SET taken = 1 WHERE source = ?", [item.source])

@@ -180,9 +180,11 @@ def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders
     tables = [manifest for manifest in tables if not _adds_nothing(manifest, described)]
     bare = [manifest for manifest in tables if manifest not in described]
     is_guess = options.layout == "auto" and not options.columns and not options.audio_root
-    lists = [manifest for manifest in bare if manifest.split]
+    lists = [manifest for manifest in bare if manifest.split or "split" in manifest.roles]
     if len(bare) == len(tables) and not (
-        is_guess and len(folders.labels) > 1 and all(len(m.header) == 1 for m in bare)
+        is_guess
+        and len(folders.labels) > 1
+        and all(len(m.header) == 1 + ("split" in m.roles) for m in bare)
     ):
         lists = []
     rest = [manifest for manifest in tables if manifest not in lists]
@@ -190,7 +192,7 @@ def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders
         half = inventory.count(AUDIO) // 2
         if not any(_is_meant(m) or m.lists_more_than(half // len(rest)) for m in rest):
             for manifest in rest:
-                if manifest.split:
+                if manifest.split or "split" in manifest.roles:
                     lists.append(manifest)
                     continue
                 message = (

@@ -53,7 +53,7 @@ class Manifest:
         if self.is_empty:
             return
         self.header = table.header or list({k: 0 for cells in self.sample for k in cells})
-        if table.roles and not self.sample:
+        if table.form and not self.sample:
             raise CorpusError(f"{self.name}:{head[0].line}: {head[0].problem}")
         self.roles = roles.assign(self.header, options.columns or {}, self.name)
         self.roles |= {r: c for r, c in table.roles.items() if r not in (options.columns or {})}
