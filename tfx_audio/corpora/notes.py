@@ -23,3 +23,6 @@ class Notes(Warnings):
 
     def reading(self) -> Reading:
         return Reading(columns=self.columns, unused=dict(sorted(self.unused.items())))
+
+    def add_empty_split(self, name: str) -> None:
+        self.add("empty-split", "Left out, as no clip fell into them", name)

@@ -102,10 +102,11 @@ class Catalog:
             [*filter(None, needs_label)], self._options, self._eval_fraction
         )
         with contextlib.closing(policy):
-            new_splits.define_assign(self._db, policy, self._options, needs_label, self.notes)
+            targets = {own: policy.whole(own or TRAIN) for own in needs_label}
+            new_splits.define_assign(self._db, policy, self._options, targets, self.notes)
             # Format 1 left a split empty, and must still be planned as it was made.
             if self._format_version > 1 or self._options.folds:
-                new_splits.settle(self._db, policy, self._storage, needs_label, self.notes)
+                new_splits.settle(self._db, policy, self._storage, targets, needs_label, self.notes)
             for split, own, key, has_label, blob in self._db.execute(
                 "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips"
                 " ORDER BY sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset,"
@@ -143,7 +144,7 @@ class Catalog:
         unused_names.warn(self.notes)
         for name in self._options.splits or ():
             if name not in used:
-                self.notes.add("empty-split", "Left out, as no clip fell into them", name)
+                self.notes.add_empty_split(name)
 
     def _list(self, source: Source) -> str:
         """Adds a source's clips, and returns what it was taken to be."""

@@ -149,7 +149,7 @@ class Output:
     def _check_rejects(self, good: int, rejected: collections.Counter[str]) -> None:
         bad = rejected.total()
         options = self._options
-        if good and bad <= (0 if options.strict else options.max_reject_fraction * (good + bad)):
+        if good and not (bad if options.strict else options.is_too_many_rejects(good, bad)):
             return
         path = files.join(self.staging, layout.REJECTS)
         with self._storage.open(path) as file:
@@ -188,7 +188,7 @@ class Output:
         good = made.accepted or sum(split.records for split in made.splits.values())
         if bad and options.strict:
             return f"it was made without strict, and left out {counted(bad, 'input')}"
-        if bad > options.max_reject_fraction * (good + bad):
+        if options.is_too_many_rejects(good, bad):
             return f"it left out {counted(bad, 'input')}, more than max_reject_fraction now allows"
         if "hang" in causes and options.decode_timeout > (made.decode_timeout or math.inf):
             return f"it left out {counted(causes['hang'], 'input')} under a lower decode_timeout"

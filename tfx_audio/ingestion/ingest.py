@@ -150,7 +150,7 @@ def _checked(selection: Selection, out: str) -> Selection:
     selection.check_exists()
     if os.path.realpath(selection.path) == os.path.realpath(out):
         raise OptionError(f"{out} is both the corpus and the output. Choose another output.")
-    return dataclasses.replace(selection, output=selection.output or out)
+    return dataclasses.replace(selection, output=out)
 
 
 @contextlib.contextmanager

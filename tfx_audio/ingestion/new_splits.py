@@ -1,6 +1,7 @@
 """Applies a split policy to the catalog's clips.
 
-`needs_label` has each of the corpus's own splits, and says whether a clip there must have a label.
+For each of the corpus's own splits, `whole` has the policy's split for all of it, if any, and
+`needs_label` says whether a clip there must have a label.
 """
 
 import contextlib
@@ -11,7 +12,6 @@ from typing import Any
 
 from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.options import CorpusOptions
-from tfx_audio.corpora.split_names import TRAIN
 from tfx_audio.corpora.splits import SplitPolicy
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage.files import Storage
@@ -25,11 +25,10 @@ def define_assign(
     db: sqlite3.Connection,
     policy: SplitPolicy,
     options: CorpusOptions,
-    needs_label: Mapping[str | None, bool],
+    whole: Mapping[str | None, str | None],
     notes: Warnings,
 ) -> None:
     """Gives SQL the function assign(own, fixed, key)."""
-    whole = {own: policy.whole(own or TRAIN) for own in needs_label}
     held = {name: policy.held(name) for name in options.hold_out or ()}
     for own in sorted(filter(None, whole)):
         if (options.splits or options.folds) and not whole[own]:
@@ -45,11 +44,11 @@ def settle(
     db: sqlite3.Connection,
     policy: SplitPolicy,
     storage: Storage,
+    whole: Mapping[str | None, str | None],
     needs_label: Mapping[str | None, bool],
     notes: Warnings,
 ) -> None:
     """Shows the policy the clips that it will assign one by one."""
-    whole = {own: policy.whole(own or TRAIN) for own in needs_label}
     if all(whole.values()):
         return
     query = "SELECT own, key, labelled, clip FROM clips WHERE fixed IS NULL AND key IS NOT NULL"

@@ -85,6 +85,9 @@ class IngestOptions(CorpusOptions):
     def memory_limit(self) -> int:
         return checks.parse_memory(self.memory)
 
+    def is_too_many_rejects(self, good: int, bad: int) -> bool:
+        return bad > self.max_reject_fraction * (good + bad)
+
     def in_order(self, splits: Collection[str]) -> list[str]:
         """Returns splits in the order that they were asked for, and any others by name."""
         asked = list(self.splits or ["train"])

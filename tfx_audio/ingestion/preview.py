@@ -44,7 +44,7 @@ def preview(
         raise plan.no_audio(sources, catalog.notes)
     reading = census.added_to(catalog.notes.reading(), catalog.notes)
     bad, good = rejected.total(), counts.total()
-    if not good or bad > options.max_reject_fraction * (good + bad):
+    if not good or options.is_too_many_rejects(good, bad):
         message = "Ingest would fail, as more is rejected than --max-reject-fraction allows"
         reasons.add("would-fail", message, f"{bad:,} of {good + bad:,} inputs")
     return Summary(

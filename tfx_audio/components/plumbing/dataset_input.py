@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -70,13 +70,16 @@ def link_or_copy(dataset: layout.Dataset, out: str, asked: Request) -> None:
     publisher.commit(description, None)
 
 
-def copied_record(
-    reader: SplitReader, number: int, record: memoryview, features: Mapping[str, Feature]
-) -> EncodedRecord:
+def copier(features: Mapping[str, Feature]) -> Callable[[memoryview, int], EncodedRecord]:
+    """Returns a function from a stored record and its frames to what a ShardWriter takes."""
+    small = table.columns(features)
     has_audio = decoder.AUDIO in features and features[decoder.AUDIO].shape
-    audio_bytes = decoder.audio_bytes(record) if has_audio else 0
-    row = decoder.decode(record, table.columns(features))
-    return EncodedRecord([record], audio_bytes, reader.entry(number)[4], row)
+
+    def copied(record: memoryview, frames: int) -> EncodedRecord:
+        audio_bytes = decoder.audio_bytes(record) if has_audio else 0
+        return EncodedRecord([record], audio_bytes, frames, decoder.decode(record, small))
+
+    return copied
 
 
 def _new_rate(dataset: layout.Dataset, wanted: int | None) -> int | None:
@@ -124,11 +127,12 @@ def _copy(
     policy.settle(to_assign(), {policy.whole(name) or "" for name in dataset.splits}, notes)
     with contextlib.ExitStack() as stack:
         writers: dict[str, ShardWriter] = {}
-        longest = 0
+        copied, longest = copier(features), 0
         for reader in readers:
             whole = policy.whole(reader.split)
             for number, record in enumerate(reader):
-                copy = copied_record(reader, number, record, features)
+                frames, seconds = reader.entry(number)[4:6]
+                copy = copied(record, frames)
                 held = hold_out.split_of(copy.row)
                 key = str(copy.row[by] if by else number)
                 split = policy.held(held) if held else whole or policy.by_key(key)
@@ -140,7 +144,7 @@ def _copy(
                     )
                 copy = _resampled(record, features, rate, notes) if rate else copy
                 longest = max(longest, copy.frames)
-                writers[split].add(copy, reader.entry(number)[5])
+                writers[split].add(copy, seconds)
         hold_out.check_all_matched(small)
         if rate:
             audio = contents.features[decoder.AUDIO]

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.components.plumbing.dataset_input import copied_record
+from tfx_audio.components.plumbing.dataset_input import copier
 from tfx_audio.corpora.split_names import EVAL, TRAIN
 from tfx_audio.ingestion import leaks
 from tfx_audio.ingestion.options import IngestOptions
@@ -76,14 +76,16 @@ def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:
             shard_bytes=options.shard_limit,
             compression=options.compression,
         ) as writer:
+            copied = copier(old.features)
             pairs = zip(train, known.twins(compared(train)), strict=True)
             for number, (record, (row, twin)) in enumerate(pairs):
                 if twin:
                     notes.add("left-out", message, str(row.get("id", number)))
                 else:
-                    copy = copied_record(train, number, record, old.features)
+                    frames, length = train.entry(number)[4:6]
+                    copy = copied(record, frames)
                     contents.add_labels([copy.row.get("label")])
-                    writer.add(copy, train.entry(number)[5])
+                    writer.add(copy, length)
             new = join_parts(dataset.storage, publisher.staging, TRAIN, [writer.finish()], contents)
     warnings = [*dataset.description.warnings, *notes]
     changed = dataclasses.replace(

@@ -64,8 +64,7 @@ def _common_voice(inventory: Inventory, options: CorpusOptions) -> Found | None:
     def read(file: File) -> Inputs:
         if not file.place.size:
             inventory.mark_used(file.name)
-            message = "Left out, as no clip fell into them"
-            inventory.notes.add("empty-split", message, names.stem(file.name))
+            inventory.notes.add_empty_split(names.stem(file.name))
             return
         for manifest in _manifests(inventory, file, options, plain_quotes=True):
             yield from manifest.listing().read(manifest.split)

@@ -22,7 +22,7 @@ from tfx_audio.corpora.notes import Notes
 from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.options import EVENTS, CorpusOptions
 from tfx_audio.corpora.references import Inputs, Reject
-from tfx_audio.corpora.tables import roles
+from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.clips import ClipReader
 from tfx_audio.corpora.tables.table import Row
 from tfx_audio.decoding.options import MAX_CHANNELS
@@ -124,12 +124,11 @@ def _file(path: str, storage: Storage, options: CorpusOptions) -> File:
     full = files.absolute(files.join(files.absolute(root), path) if root else path)
     if not (entry := files.is_reachable(full) and storage.stat(full)):
         raise DecodeError(f"there is no {full}. Mend the path, or set audio_root.", "missing")
-    name = path.encode(errors="backslashreplace").decode()
-    return File(name, FileLocation(entry.name, entry.size, entry.stamp))
+    return File(cell_values.as_text(path), FileLocation(entry.name, entry.size, entry.stamp))
 
 
 def _encoded(audio: Any, cells: dict[str, Any]) -> bytes:
-    """Returns a file's bytes as they are, and samples as a WAV that holds them exactly."""
+    """Returns a file's bytes as they are, and samples as a W64 file that holds them exactly."""
     if isinstance(audio, Mapping):
         cells = dict(audio)
         audio = audio["bytes"] if audio.get("array") is None else audio["array"]

@@ -96,9 +96,7 @@ class Manifest:
         inventory = self._inventory
         self.table.use()
         if self.is_empty:
-            inventory.notes.add(
-                "empty-split", "Left out, as no clip fell into them", split or self.name
-            )
+            inventory.notes.add_empty_split(split or self.name)
             return
         if self._locator.doubt:
             message = "Their paths are ambiguous, being found in two folders; see --audio-root"
