@@ -1,7 +1,6 @@
 """Turns a function that loads one batch into a dataset whose buffers fit a budget."""
 
 import collections
-import itertools
 import math
 import weakref
 from collections.abc import Callable, Sequence
@@ -13,9 +12,9 @@ import tensorflow as tf
 from tfx_audio.common.checks import format_size
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data.order import Order
+from tfx_audio.data.passes import epochs, plain
+from tfx_audio.features.python_calls import ALIGNMENT, PythonCall, is_running
 
-# TensorFlow takes over an array without a copy only at this alignment.
-_ALIGNMENT = 64
 _MOST_PREFETCHED = 4
 _WORTH_REUSING = 1 << 16
 
@@ -55,10 +54,10 @@ class Arrays:
             memory = self._free.pop()
         except IndexError:
             memory = None
-        if memory is None or len(memory) < size + _ALIGNMENT:
-            memory = np.empty(size + _ALIGNMENT, np.uint8)
+        if memory is None or len(memory) < size + ALIGNMENT:
+            memory = np.empty(size + ALIGNMENT, np.uint8)
         # Made through the buffer protocol, so that every view keeps `lent` alive, not `memory`.
-        lent = np.frombuffer(memory.data, np.uint8, size, -memory.ctypes.data % _ALIGNMENT)
+        lent = np.frombuffer(memory.data, np.uint8, size, -memory.ctypes.data % ALIGNMENT)
         weakref.finalize(lent, self._free.append, memory)
         return lent.view(dtype).reshape(shape)
 
@@ -72,25 +71,6 @@ def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> in
             f"{format_size(2.1 * batch_bytes)}."
         )
     return int(memory // max(batch_bytes, 1))
-
-
-def epochs(order: Order) -> tf.data.Dataset:
-    """Returns a dataset of one (epoch, first batch) pair, which moves on with each pass over it."""
-    counter = itertools.count(order.start_epoch)
-
-    def begin() -> tuple[np.int64, np.int64]:
-        epoch = next(counter)
-        return np.int64(epoch), np.int64(order.start_batch if epoch == order.start_epoch else 0)
-
-    def scalars(_: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return tuple(tf.ensure_shape(t, []) for t in tf.numpy_function(begin, [], [tf.int64] * 2))
-
-    return tf.data.Dataset.range(1).map(plain(scalars))
-
-
-def plain(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Spares a function AutoGraph, which is slow and which none of ours needs."""
-    return tf.autograph.experimental.do_not_convert(function)
 
 
 def check_count(count: int, order: Order) -> None:
@@ -125,17 +105,10 @@ def indexed(
         threads: How many batches may be loaded at once.
     """
     check_count(batches.count, order)
-    flat = tf.nest.flatten(specs)
-
-    def call(epoch: np.int64, number: np.int64) -> list[Any]:
-        return load(batches.rows(int(epoch), int(number)), int(epoch))
+    call = PythonCall(lambda epoch, number: load(batches.rows(int(epoch), int(number)), int(epoch)))
 
     def make(epoch: tf.Tensor, number: tf.Tensor) -> Any:
-        tensors = tf.nest.flatten(
-            tf.numpy_function(call, [epoch, number], [spec.dtype for spec in flat])
-        )
-        for tensor, spec in zip(tensors, flat, strict=True):
-            tensor.set_shape(spec.shape)
+        tensors = call.unguarded([epoch, number], tf.nest.flatten(specs))
         return finish(tf.nest.pack_sequence_as(specs, tensors), epoch, number)
 
     def numbers(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
@@ -145,12 +118,21 @@ def indexed(
 
     # A batch being loaded may exist in its stored form too.
     threads = min(threads, (fitting - 1) // 2)
-    dataset = (
-        epochs(order).flat_map(plain(numbers)).map(plain(make), num_parallel_calls=threads or None)
+    wanted = epochs(order).flat_map(plain(numbers)).take_while(plain(is_running))
+    dataset = with_length(wanted, batches.count).map(
+        plain(make), num_parallel_calls=threads or None
     )
-    # A resumed epoch is shorter than the ones after it, so no one length is true.
-    count = None if order.start_batch else batches.count
-    return bounded(dataset, fitting - 1 - 2 * max(threads, 1), count, is_sharded=order.shard[1] > 1)
+    return bounded(dataset, fitting - 1 - 2 * max(threads, 1), is_sharded=order.shard[1] > 1)
+
+
+def with_length(dataset: tf.data.Dataset, count: int) -> tf.data.Dataset:
+    """Gives a dataset the length of a whole epoch, though a resumed one ends sooner.
+
+    With no length, Keras would cut every epoch down to the first. `assert_cardinality` refuses a
+    short one, but TensorFlow takes any repeat for endless, even one of nothing.
+    """
+    nothing = dataset.take(0).filter(plain(lambda *_: False))
+    return dataset.concatenate(nothing.repeat()).take(count)
 
 
 def fixed_buffers() -> tf.data.Options:
@@ -162,12 +144,8 @@ def fixed_buffers() -> tf.data.Options:
     return options
 
 
-def bounded(
-    dataset: tf.data.Dataset, spare: int, count: int | None = None, *, is_sharded: bool = False
-) -> tf.data.Dataset:
+def bounded(dataset: tf.data.Dataset, spare: int, *, is_sharded: bool = False) -> tf.data.Dataset:
     """Prefetches up to `spare` batches, and stops tf.data from adding buffers of its own."""
-    if count is not None:
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
     if spare > 0:
         dataset = dataset.prefetch(min(spare, _MOST_PREFETCHED))
     options = fixed_buffers()

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, OptionError
-from tfx_audio.data import feed
+from tfx_audio.data import feed, passes
 from tfx_audio.data.collate import CopiedRow, Signature
 from tfx_audio.data.order import EvenBatches, Order, permuted
 
@@ -73,18 +73,16 @@ def from_generator(
             rest = enumerate(itertools.chain(head, latest))
         yield from (signature.check(CopiedRow.of(number, row)) for number, row in rest)
 
-    def batches() -> Iterator[tuple[np.ndarray, ...]]:
+    def batches(_: int) -> Iterator[tuple[np.ndarray, ...]]:
         epoch = rows()
         while batch := _within(itertools.islice(epoch, batch_size), signature, budget):
             if len(batch) == batch_size or not drop_remainder:
                 yield tuple(signature.collate(batch))
 
     specs = signature.specs(batch_size if drop_remainder else None)
-    dataset = tf.data.Dataset.from_generator(
-        batches, output_signature=tuple(tf.nest.flatten(specs))
-    )
+    dataset = passes.generated(batches, tf.nest.flatten(specs))
     return feed.bounded(
-        dataset.map(feed.plain(lambda *flat: tf.nest.pack_sequence_as(specs, flat))), fitting - 3
+        dataset.map(passes.plain(lambda *flat: tf.nest.pack_sequence_as(specs, flat))), fitting - 3
     )
 
 

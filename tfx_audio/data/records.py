@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data import feed
+from tfx_audio.data import feed, passes
 from tfx_audio.data.batching import BatchTransform, ReadSpec
 from tfx_audio.data.loader import Loader
 from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
@@ -195,11 +195,11 @@ def _streamed(
         seed = _epoch_seed(order, epoch)
         numbered = stream.batches(seed, batching, rate).enumerate().skip(start)
         return numbered.map(
-            feed.plain(lambda n, batch: transform(batch, _batch_seed(seed, n, order)))
+            passes.plain(lambda n, batch: transform(batch, _batch_seed(seed, n, order)))
         )
 
     if not only_ops:
-        batches = feed.epochs(order).flat_map(feed.plain(one_epoch))
+        batches = passes.epochs(order).flat_map(passes.plain(one_epoch))
     elif order.start_epoch or order.start_batch:
         raise OptionError(
             "reader='tensorflow' cannot count epochs. To resume, use tf.train.Checkpoint."
@@ -209,7 +209,8 @@ def _streamed(
         def finish(batch: dict[str, tf.Tensor]) -> Any:
             return transform(batch, tf.random.uniform([2], 0, tf.int64.max, tf.int64, order.seed))
 
-        batches = stream.batches(order.seed, batching, rate).map(feed.plain(finish))
+        batches = stream.batches(order.seed, batching, rate).map(passes.plain(finish))
     # The service gives a worker only part of an epoch.
-    count = None if only_ops or order.start_batch else count
-    return feed.bounded(batches, fitting - 3, count, is_sharded=order.shard[1] > 1)
+    if count is not None and not only_ops:
+        batches = feed.with_length(batches, count)
+    return feed.bounded(batches, fitting - 3, is_sharded=order.shard[1] > 1)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.common.checks import KIB
-from tfx_audio.data.feed import plain
+from tfx_audio.data.passes import generated, plain
 
 _BUFFER_BYTES = 256 * KIB
 
@@ -16,17 +16,17 @@ def through_python(
 ) -> tf.data.Dataset:
     """Returns the records of `read(shard)`. They come in runs, as a call to Python is slow."""
 
-    def runs(number: np.int64) -> Iterator[np.ndarray]:
+    def runs(number: int) -> Iterator[list[np.ndarray]]:
         run, size = [], 0
-        for record in read(int(number)):
+        for record in read(number):
             run.append(bytes(record))
             if (size := size + len(record)) >= _BUFFER_BYTES:
-                yield np.array(run, object)
+                yield [np.array(run, object)]
                 run, size = [], 0
-        yield np.array(run, object)
+        yield [np.array(run, object)]
 
-    signature = tf.TensorSpec([None], tf.string)
-    return tf.data.Dataset.from_generator(runs, output_signature=signature, args=[shard]).unbatch()
+    found = generated(runs, [tf.TensorSpec([None], tf.string)], shard)
+    return found.map(plain(lambda run: run)).unbatch()
 
 
 def with_ops(path: tf.Tensor, count: tf.Tensor | None = None) -> tf.data.Dataset:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfx_audio.common.checks import KIB
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.data import collate, feed, shard_reading
+from tfx_audio.data import collate, passes, shard_reading
 from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
 from tfx_audio.data.order import Buckets, Order
 from tfx_audio.features import pcm
@@ -67,7 +67,7 @@ class Stream:
         if order.shuffle:
             shards = _shuffled(shards, len(self._shards), seed)
         records = shards.interleave(
-            feed.plain(self._read), cycle_length=_OPEN_SHARDS if order.shuffle else 1
+            passes.plain(self._read), cycle_length=_OPEN_SHARDS if order.shuffle else 1
         )
         worker, workers = order.shard
         if workers > 1:
@@ -82,7 +82,7 @@ class Stream:
                 draw = tf.random.uniform([], 0, tf.int32.max, tf.int32, seed=seed)
             return self._row(record, draw)
 
-        rows = records.enumerate().map(feed.plain(parse))
+        rows = records.enumerate().map(passes.plain(parse))
         if order.shuffle:
             rows = _shuffled(rows, self._buffer, seed)
         return self._batched(rows, batching, rate)
@@ -93,7 +93,7 @@ class Stream:
         drop = self._order.drop_remainder
         if isinstance(batching, Buckets):
             edges = [round(edge * (rate or 0)) + 1 for edge in batching.edges[:-1]]
-            length = feed.plain(lambda row: tf.cast(row[LENGTH], tf.int32))
+            length = passes.plain(lambda row: tf.cast(row[LENGTH], tf.int32))
             return rows.bucket_by_sequence_length(
                 length, edges, batching.sizes.tolist(), drop_remainder=drop
             )
