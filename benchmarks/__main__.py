@@ -11,6 +11,7 @@ NAMES = (
     "ingest-speed",
     "epoch-speed",
     "helpers-speed",
+    "views",
     "tfx-speed",
     "ingest-scale",
     "listing",

@@ -18,6 +18,8 @@ from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout, verify
 
 PACKAGES = ["", ".data", ".features", ".beam", ".preprocessing", ".training", ".components"]
+# What a class defines for Beam, or for its own base class.
+HOOKS = {"expand", "change", "check", "mixes", "after_features"}
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
 
@@ -44,13 +46,11 @@ def surface():
                 yield full + (signature(value) if callable(value) else "")
                 continue
             yield full + (signature(value.__init__) if "__init__" in vars(value) else "")
-            for member, item in vars(value).items():
+            for member in vars(value):
                 is_field = member in getattr(value, "__dataclass_fields__", ())
-                if member[0].islower() and member != "expand" and not is_field:
+                if member[0].islower() and member not in HOOKS and not is_field:
                     method = getattr(value, member)
-                    yield f"{full}.{member}" + (
-                        "" if isinstance(item, property) else signature(method)
-                    )
+                    yield f"{full}.{member}" + (signature(method) if callable(method) else "")
     for name, subcommand in main.commands.commands.items():
         for parameter in subcommand.params:
             spelled = (

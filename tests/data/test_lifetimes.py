@@ -37,11 +37,10 @@ print("the end", file=sys.stderr)
 """
 
 UNDER_A_STRATEGY = """
-import keras, numpy as np, tensorflow as tf
-from tests.data.test_lifetimes import check_resuming
+import runpy, sys, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-check_resuming(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+runpy.run_path(sys.argv[1])["check_resuming"](tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
 """
 
 
@@ -92,7 +91,7 @@ def test_a_resumed_fit_ends_its_epoch_and_then_has_whole_ones():
 
 
 def test_it_does_under_a_strategy_too():
-    python(UNDER_A_STRATEGY)
+    python(UNDER_A_STRATEGY, __file__)
 
 
 @pytest.mark.parametrize("batching", [{"batch_size": 1}, {"batch_seconds": 0.001}])

@@ -52,3 +52,19 @@ def test_torch_tensors_go_in_and_a_data_loader_takes_them_out(tmp_path, start):
     batches = list(loader)
     assert sorted(torch.cat([batch["n"] for batch in batches]).tolist()) == list(range(20))
     np.testing.assert_array_equal(batches[0]["x"][:, 1, 2], batches[0]["n"])
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_data_loader_with_workers_takes_a_view(tmp_path, start):
+    tfx_audio.write(({"x": np.full(3, n, np.float32), "n": n} for n in range(12_000)), tmp_path)
+    # Large enough for the selection and the column to be mapped from temporary files.
+    view = tfx_audio.Records(tmp_path).where(lambda row: row["n"] % 4)
+    view = view.with_columns(twice=lambda row: 2 * row["n"])
+    loader = torch.utils.data.DataLoader(
+        view, 500, shuffle=True, num_workers=2, multiprocessing_context=start
+    )
+    x, twice = (
+        torch.cat(column) for column in zip(*((b["x"], b["twice"]) for b in loader), strict=True)
+    )
+    assert sorted(twice.tolist()) == [2 * n for n in range(12_000) if n % 4]
+    np.testing.assert_array_equal(2 * x[:, 0], twice)

@@ -15,8 +15,8 @@ from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan, planned
 from tfx_audio.records import decoder, layout
-from tfx_audio.records.joined_splits import JoinedSplit
 from tfx_audio.records.publish import Publisher
+from tfx_audio.records.reader import DEFAULT_SPLIT, open_view
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
@@ -101,14 +101,16 @@ class ReadRecords(beam.PTransform):
         self,
         dataset: files.Path | Sequence[files.Path],
         *,
-        split: str = "train",
+        split: str | Sequence[str] = DEFAULT_SPLIT,
         columns: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
         self._asked = dataset, split, columns
 
     def expand(self, begin: Any) -> Any:
-        records = JoinedSplit(*self._asked, Storage.of(_storage_flags(begin)))
+        records = open_view(*self._asked, Storage.of(_storage_flags(begin)))
+        if records.added or not records.is_whole:
+            raise OptionError("ReadRecords reads whole shards, not a view. Save the view first.")
         return (
             begin
             | "ListShards"

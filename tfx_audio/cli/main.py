@@ -36,13 +36,17 @@ def commands() -> None:
 def ingest(source: str, out: str | None, as_json: bool, verbose: bool, **options: Any) -> None:
     """Decode a corpus into a dataset.
 
-    SOURCE is a folder, a quoted glob, a recording, an archive or a manifest. After an
-    interruption, the same command finishes the job. With --dry-run, OUT may be left out.
+    SOURCE is a folder, a quoted glob, a recording, an archive or a manifest; or a dataset, to
+    split anew. After an interruption, the same command finishes the job. With --dry-run, OUT may
+    be left out.
     """
     import tfx_audio
     from tfx_audio.cli import terminal
 
     out = _check_arguments(out, options)
+    for name in ("sample_rate", "channels", "encoding"):
+        if not _is_given(name):
+            del options[name]
     with terminal.session(verbose=verbose):
         summary = tfx_audio.ingest(source, out, **options)
     click.echo(json.dumps(summary.to_dict()) if as_json else summary)
@@ -80,14 +84,13 @@ def run(
     from tfx_audio.cli import run as running
 
     out = _check_arguments(out, options)
-    context = click.get_current_context()
     if not running.run(
         source,
         out,
         IngestOptions(**options),
         epochs=epochs,
         min_accuracy=min_accuracy,
-        is_rate_given=context.get_parameter_source("sample_rate") != ParameterSource.DEFAULT,
+        is_rate_given=_is_given("sample_rate"),
         as_json=as_json,
         verbose=verbose,
     ):
@@ -175,6 +178,10 @@ def demo(out: str, verbose: bool) -> None:
 
     if not demonstration.demo(out, verbose=verbose):
         sys.exit(FAILED)
+
+
+def _is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
 
 
 def _check_arguments(out: str | None, options: dict[str, Any]) -> str:

@@ -16,6 +16,14 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmg]i?)?b?")
 _SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
+class UnstatedText(str):
+    """A default that can be told from the same text, given on purpose."""
+
+
+class UnstatedNumber(int):
+    """A default that can be told from the same number, given on purpose."""
+
+
 def parse_size(name: str, value: int | str, *, least: int = KIB) -> int:
     """Returns the bytes in a number or in a text such as "256MiB"."""
     found = _SIZE.fullmatch(str(value).strip().lower())

@@ -49,7 +49,9 @@ class Executor(private_api.BeamExecutor):
         if asked.for_training:
             leave_out_leaks(Dataset.open(out, asked.options.storage), asked.options)
         made = Dataset.open(out, asked.options.storage)
-        if made.description.options.get("encoding") == FLAC:
+        if any(
+            f.encoding == FLAC for split in made.splits.values() for f in split.features.values()
+        ):
             _logger.warning("The examples hold FLAC, which only tfx_audio's readers decode.")
         summary = Summary.of(made)
         _logger.log(

@@ -60,6 +60,14 @@ class CorpusOptions:
             object.__setattr__(self, "text_encoding", _encoding_name(self.text_encoding))
         self._check_splits()
 
+    def check_split_by_is_used(self) -> None:
+        """Outside a pipeline, which makes splits of its own, something must ask for some."""
+        if self.split_by and not (self.splits or self.folds):
+            raise OptionError(
+                f"split_by is {self.split_by!r}, but there are no splits to assign. Give splits "
+                "or folds too, as in --splits train=8,eval=2."
+            )
+
     def _check_splits(self) -> None:
         if self.splits is not None:
             if not isinstance(self.splits, Mapping) or not self.splits:

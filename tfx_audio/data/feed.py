@@ -73,6 +73,10 @@ def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> in
     return int(memory // max(batch_bytes, 1))
 
 
+def epoch_seed(order: Order, epoch: tf.Tensor) -> tf.Tensor:
+    return tf.random.stateless_uniform([], [order.seed, epoch], 0, tf.int64.max, tf.int64)
+
+
 def check_count(count: int, order: Order) -> None:
     if order.start_batch > count:
         raise OptionError(f"start_batch is {order.start_batch}, but an epoch has {count} batches.")
@@ -144,12 +148,14 @@ def fixed_buffers() -> tf.data.Options:
     return options
 
 
+def prefetched(dataset: tf.data.Dataset, spare: int) -> tf.data.Dataset:
+    return dataset.prefetch(min(spare, _MOST_PREFETCHED)) if spare > 0 else dataset
+
+
 def bounded(dataset: tf.data.Dataset, spare: int, *, is_sharded: bool = False) -> tf.data.Dataset:
     """Prefetches up to `spare` batches, and stops tf.data from adding buffers of its own."""
-    if spare > 0:
-        dataset = dataset.prefetch(min(spare, _MOST_PREFETCHED))
     options = fixed_buffers()
     options.experimental_optimization.map_parallelization = False
     policy = tf.data.experimental.AutoShardPolicy
     options.experimental_distribute.auto_shard_policy = policy.OFF if is_sharded else policy.DATA
-    return dataset.with_options(options)
+    return prefetched(dataset, spare).with_options(options)

@@ -3,8 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from tfx_audio.common.errors import OptionError
 
 _BLOCK = 4096
 _ROUNDS = 6
-_CHUNK = 1 << 18
 # Neighbouring buckets differ by this factor, which bounds the padding.
 _BUCKET_STEP = 1.15
 
@@ -105,67 +103,67 @@ class EvenBatches:
 
 
 class Buckets:
-    """Groups clips of like duration, so that a padded batch holds at most `batch_seconds`.
+    """Groups clips of like length, so that a padded batch holds at most `batch_seconds`.
+
+    Args:
+        lengths: Yields the clips' stored lengths in samples, a chunk at a time.
 
     Attributes:
-        edges: The longest duration in each bucket that has clips, rising.
-        sizes: How many clips make a batch, for each.
+        edges: The longest length in each bucket that has clips, rising.
+        counts: How many clips each has.
+        sizes: The most clips in a batch, for each.
     """
 
-    def __init__(self, durations: Sequence[np.ndarray], cap: float, batch_seconds: float) -> None:
-        self._durations, self._cap = durations, cap
-        longest = max(float(chunk.max()) for _, chunk in self._chunks())
-        if longest > batch_seconds * (1 + 1e-6):
+    def __init__(
+        self,
+        lengths: Callable[[], Iterable[np.ndarray]],
+        crop: int | None,
+        batch_seconds: float,
+        sample_rate: int,
+    ) -> None:
+        longest = max(int(chunk.max()) for chunk in lengths())
+        self._longest = longest = min(longest, crop or longest)
+        room = batch_seconds * sample_rate * (1 + 1e-6)
+        if longest > room:
             raise OptionError(
-                f"batch_seconds is {batch_seconds:g}, but the longest clip lasts {longest:g} s. "
-                "Raise it, or set crop."
+                f"batch_seconds is {batch_seconds:g}, but the longest clip lasts "
+                f"{longest / sample_rate:g} s. Raise it, or set crop."
             )
-        self.edges = longest / _BUCKET_STEP ** np.arange(64)[::-1]
-        counts, tops = np.zeros(64, np.int64), np.zeros(64)
-        for _, chunk in self._chunks():
-            counts += np.bincount(self._of(chunk), minlength=64)
-            np.maximum.at(tops, self._of(chunk), chunk)
+        self.edges: np.ndarray = longest / _BUCKET_STEP ** np.arange(64)[::-1]
+        counts, tops = np.zeros(64, np.int64), np.zeros(64, np.int64)
+        for chunk in lengths():
+            counts += np.bincount(self.of(chunk), minlength=64)
+            np.maximum.at(tops, self.of(chunk), np.minimum(chunk, longest))
         self.counts, self.edges = counts[counts > 0], tops[counts > 0]
-        fitting = batch_seconds * (1 + 1e-6) / np.maximum(self.edges, 1e-9)
-        self.sizes = np.clip(fitting, 1, self.counts).astype(np.int64)
+        self.sizes = (room / np.maximum(self.edges, 1)).astype(np.int64)
 
-    def members(self) -> np.ndarray:
-        """Returns the clips' numbers, bucket after bucket, mapped from a temporary file."""
-        with tempfile.TemporaryFile() as file:
-            members = np.memmap(file, np.int64, "w+", shape=(int(self.counts.sum()),))
-        filled = np.cumsum(self.counts) - self.counts
-        for first, chunk in self._chunks():
-            buckets = self._of(chunk)
-            for bucket in np.unique(buckets):
-                found = np.flatnonzero(buckets == bucket) + first
-                members[filled[bucket] : filled[bucket] + len(found)] = found
-                filled[bucket] += len(found)
-        return members
+    def of(self, lengths: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges, np.minimum(lengths, self._longest))
 
-    def _of(self, durations: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.edges, durations)
+    def filled_with(self, counts: np.ndarray) -> None:
+        """Says how many clips an epoch takes from each bucket."""
+        self.counts, self.sizes = counts, np.clip(self.sizes, 1, np.maximum(counts, 1))
 
-    def _chunks(self) -> Iterator[tuple[int, np.ndarray]]:
-        first = 0
-        for durations in self._durations:
-            for start in range(0, len(durations), _CHUNK):
-                yield (
-                    first + start,
-                    np.minimum(durations[start : start + _CHUNK].astype(float), self._cap),
-                )
-            first += len(durations)
+    @property
+    def batch_counts(self) -> np.ndarray:
+        return -(-self.counts // self.sizes)
 
 
 class BucketedBatches:
-    """Batches drawn within buckets. Workers take turns along the epoch's batches."""
+    """Batches of slots, which come bucket after bucket. Workers take turns along the batches.
+
+    No clip is dropped. To give workers the same number of batches, a bucket is cut into more.
+    """
 
     static_size = None
 
     def __init__(self, buckets: Buckets, order: Order) -> None:
-        self._buckets, self._order, self._members = buckets, order, buckets.members()
-        counts, sizes = buckets.counts, buckets.sizes
-        self._first_member = np.cumsum(counts) - counts
-        batches = counts // sizes if order.drop_remainder else -(-counts // sizes)
+        self._buckets, self._order = buckets, order
+        counts, batches = buckets.counts, buckets.batch_counts
+        for _ in range(-int(batches.sum()) % order.shard[1] if order.drop_remainder else 0):
+            fullest = np.argmax(counts / np.maximum(batches, 1))
+            batches[fullest] += batches[fullest] < counts[fullest]
+        self._first_slot, self._batches = np.cumsum(counts) - counts, batches
         self._first_batch, self._total = np.cumsum(batches) - batches, int(batches.sum())
         self.count = order.share(self._total)
 
@@ -174,8 +172,10 @@ class BucketedBatches:
         (chosen,) = self._order.arranged(np.array([batch * workers + worker]), self._total, epoch)
         bucket = int(np.searchsorted(self._first_batch, chosen, side="right")) - 1
         size, count = int(self._buckets.sizes[bucket]), int(self._buckets.counts[bucket])
-        start = (chosen - self._first_batch[bucket]) * size
-        within = self._order.arranged(
-            np.arange(start, min(start + size, count)), count, epoch, bucket
+        number, batches = int(chosen - self._first_batch[bucket]), int(self._batches[bucket])
+        start, end = (
+            n * count // batches if self._order.drop_remainder else min(n * size, count)
+            for n in (number, number + 1)
         )
-        return np.asarray(self._members[self._first_member[bucket] + within])
+        within = self._order.arranged(np.arange(start, end), count, epoch, bucket)
+        return np.asarray(self._first_slot[bucket] + within)

@@ -1,5 +1,6 @@
 """Batches from a stored dataset."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,31 +9,45 @@ import tensorflow as tf
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data import feed, passes
-from tfx_audio.data.batching import BatchTransform, ReadSpec
+from tfx_audio.data import budget, feed, targets
+from tfx_audio.data.batch_transform import BatchTransform, Features
 from tfx_audio.data.loader import Loader
 from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
+from tfx_audio.data.read_spec import ReadSpec
+from tfx_audio.data.sampling import Draws, Sampling
 from tfx_audio.data.streaming import Stream
+from tfx_audio.data.text_size import text_bytes
+from tfx_audio.features.steps import Augmentation
+from tfx_audio.records import events
 from tfx_audio.records.decoder import AUDIO
-from tfx_audio.records.joined_splits import JoinedSplit
-from tfx_audio.storage import files
+from tfx_audio.records.reader import DEFAULT_SPLIT, Source, open_view, sources_in
+from tfx_audio.records.views import Projected, View
+
+BY_LENGTH = "by_length"
 
 
 def from_records(
-    dataset: files.Path | Sequence[files.Path],
+    dataset: Source | Sequence[Source],
     *,
-    split: str = "train",
+    split: str | Sequence[str] = DEFAULT_SPLIT,
     batch_size: int = 32,
     batch_seconds: float | None = None,
     columns: Sequence[str] | None = None,
     label: str | None = None,
     classes: Sequence[str] | None = None,
+    target: str | None = None,
+    tokenizer: Callable[[str], Sequence[int]] | None = None,
+    label_hop: int | None = None,
+    lengths: bool = False,
+    mask: bool = False,
     crop: int | None = None,
-    random_crop: bool = False,
+    random_crop: bool | str = False,
     pad_to: int | None = None,
-    augment: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
+    augment: Callable[..., Any] | Sequence[Callable[..., Any]] | None = None,
     features: str | Callable[[tf.Tensor], tf.Tensor] | None = None,
     feature_options: Mapping[str, Any] | None = None,
+    weights: Sequence[float] | None = None,
+    balance: str | None = None,
     shuffle: bool = False,
     seed: int = 0,
     shard: Any = None,
@@ -45,26 +60,38 @@ def from_records(
     """Yields dicts of features, with `audio` padded to [batch, time] beside `num_samples`.
 
     Args:
-        dataset: A folder that `ingest` or `write` made, or a list of them.
-        split: Which split to read.
+        dataset: A folder that `ingest` or `write` made, or `Records`; or a list of them.
+        split: Which split to read, or a list of them. `Records` are taken whole unless it is given.
         batch_size: Records in a batch.
         batch_seconds: Instead of `batch_size`, batches clips of like duration so that each padded
             batch holds at most this much audio.
         columns: The features to read; all of them by default.
         label: Yields (inputs, labels) for `model.fit`, with this feature as the labels. The inputs
             are the audio or its features; with several `columns`, a dict of them.
-        classes: The order in which text labels are numbered; by default `Records.classes`.
+        classes: The order in which text labels are numbered; by default `Records.classes`. If
+            "unknown" is among them, it stands for all others.
+        target: The labels' form. "ids" is the default for one text, "multi_hot" for an ingested
+            list, and "frames" for `event_labels`. "characters" gives `tokens` and `num_tokens`.
+        tokenizer: A function from a text to its ids, to use instead of characters.
+        label_hop: Samples from one frame of labels to the next; by default the features' hop.
+        lengths: Makes the inputs a dict that also has `num_samples`, or `num_frames`.
+        mask: Adds a boolean `mask` of [batch, time]. Labels for frames get sample weights too.
         crop: Cuts a longer clip to this many samples, from its start.
-        random_crop: Cuts it from a random place instead, new in each epoch.
+        random_crop: Cuts it from a random place instead, new in each epoch. With "by_length", an
+            epoch takes as many crops of each clip as it is long enough for.
         pad_to: Pads every batch to at least this many samples. With `crop`, it fixes the shape.
-        augment: A function of a batch of audio and a seed that is new for each batch.
+        augment: A list of steps, such as `features.SpeedChange()`. Or one function of a batch of
+            audio and a seed that is new for each batch.
         features: "frames", "log_mel" or "mfcc" puts `features` and `num_frames` in place of
             `audio`. A function of a batch of audio gives `features` alone.
         feature_options: Options of that step, such as {"mels": 40}.
+        weights: Each dataset's share of an epoch. This shuffles.
+        balance: A feature, such as "label", whose values are drawn equally often. This shuffles.
         shuffle: Reads in a new random order of all the records in each epoch.
         seed: Fixes every epoch's order, crops and augmentation. Workers must share it.
         shard: (this worker's number, how many workers), or a tf.distribute.InputContext.
-        drop_remainder: Drops smaller batches, and gives every worker the same number.
+        drop_remainder: Gives every worker the same number of batches. With `batch_size`, it drops
+            the smaller ones.
         start_epoch, start_batch: Resumes there, with the batches that an unbroken run would give.
             Each pass over the dataset is the next epoch.
         reader: "tensorflow" uses TensorFlow ops alone, as the tf.data service needs. Like gzip
@@ -72,145 +99,162 @@ def from_records(
         memory: The budget for the batches in flight.
     """
     checks.one_of("reader", reader, ("auto", "tensorflow"))
+    if isinstance(random_crop, str):
+        checks.one_of("random_crop", random_crop, (False, True, BY_LENGTH))
+    parts = [open_view(source, split) for source in sources_in(dataset)]
+    view = open_view(parts, columns=columns)
+    if not view.count:
+        raise OptionError(f"The view of {view.place} has no records. Loosen its filters.")
+    asked = _asked(view, label, has_columns=columns is not None)
+    rates, limit = view.sample_rates, checks.parse_memory(memory)
+    augmentation = Augmentation(augment, rates[0] if len(rates) == 1 else None)
+    computed, made = Features(features, feature_options, rates), None
+    if label is not None:
+        made = targets.choose(
+            view,
+            targets.TargetOptions(
+                label=label,
+                target=target,
+                classes=classes,
+                tokenizer=tokenizer,
+                label_hop=label_hop,
+                features=computed.framing,
+                mixes=augmentation.mixes,
+            ),
+        )
+        view = made.view
+    elif target or tokenizer or label_hop:
+        raise OptionError("target, tokenizer and label_hop act on a feature. Name it with label.")
+    spec = _read_spec(view, asked, made, crop, bool(random_crop), pad_to)
+    sampling = Sampling(
+        sizes=[part.count for part in parts],
+        weights=weights,
+        balance=balance,
+        group_of=made.numbering.of if made and made.numbering and balance == label else None,
+        crop=crop if random_crop == BY_LENGTH else None,
+    )
     order = Order(
-        shuffle=shuffle,
+        shuffle=shuffle or sampling.is_random,
         seed=seed,
         shard=shard,
         drop_remainder=drop_remainder,
         start_epoch=start_epoch,
         start_batch=start_batch,
     )
-    records, inputs = _open(dataset, split, columns, label)
-    clips = ReadSpec(records.features, crop, random_crop, pad_to)
-    transform = BatchTransform(
-        records,
-        clips,
-        inputs=inputs,
-        label=label,
-        classes=classes,
-        features=features,
-        feature_options=feature_options,
-        augment=augment,
+    checks.whole_number("batch_size", batch_size)
+    is_streamed = _is_streamed(view, reader, sampling, order, augmentation)
+    buckets = None if batch_seconds is None else _buckets(view, spec, batch_seconds)
+    draws = (
+        Draws(view, sampling, buckets, seed) if not is_streamed and (sampling or buckets) else None
     )
-    batching: int | Buckets = checks.whole_number("batch_size", batch_size)
-    if batch_seconds is not None:
-        batching = _buckets(records, clips, checks.positive_number("batch_seconds", batch_seconds))
-    budget = checks.parse_memory(memory)
-    if reader == "tensorflow" or any(r.is_gzip or r.is_remote for r in records.readers):
-        return _streamed(records, clips, transform, order, batching, budget, reader == "tensorflow")
+    count = int(draws.bucket_counts.sum()) if draws else view.count
+    if buckets:
+        buckets.filled_with(draws.bucket_counts if draws else buckets.counts)
+    rows = int(buckets.sizes.min()) if buckets else min(batch_size, count)
+    spec = dataclasses.replace(spec, text_bytes=text_bytes(view, spec.stored, rows, limit))
+    transform = BatchTransform(
+        spec=spec,
+        asked=asked,
+        rates=rates,
+        augmentation=augmentation,
+        features=computed,
+        targets=made,
+        lengths=lengths,
+        mask=mask,
+    )
+    if is_streamed:
+        # Each bucket holds its own unfinished batch.
+        shares = len(buckets.edges) // 2 + 1 if buckets else 1
+        fitting = budget.batches_that_fit(transform, buckets or rows, limit // shares) * 3 // 4
+        stream = Stream(view, spec, order, limit // 4, only_ops=reader == "tensorflow")
+        return stream.dataset(buckets or batch_size, transform, fitting - 3)
+    fitting = budget.batches_that_fit(transform, buckets or rows, limit)
+    batches = BucketedBatches(buckets, order) if buckets else EvenBatches(count, batch_size, order)
+    loader, repeats = Loader(view, spec, seed), bool(sampling)
+
+    def load(slots: np.ndarray, epoch: int) -> list[np.ndarray]:
+        positions = draws.positions(slots, epoch) if draws else slots
+        return loader(positions, slots if repeats else positions, epoch)
 
     def finish(batch: dict[str, tf.Tensor], epoch: tf.Tensor, number: tf.Tensor) -> Any:
-        return transform(batch, _batch_seed(_epoch_seed(order, epoch), number, order))
+        worker, workers = order.shard
+        return transform(
+            batch, tf.stack([feed.epoch_seed(order, epoch), number * workers + worker])
+        )
 
-    batches = (
-        BucketedBatches(batching, order)
-        if isinstance(batching, Buckets)
-        else EvenBatches(records.count, batching, order)
-    )
-    fitting = _fitting(records, clips, transform, batching, budget)
-    specs = clips.specs(batches.static_size)
-    return feed.indexed(
-        Loader(records, clips, seed), specs, batches, order, fitting=fitting, finish=finish
-    )
+    specs = spec.specs(batches.static_size)
+    return feed.indexed(load, specs, batches, order, fitting=fitting, finish=finish)
 
 
-def _open(
-    dataset: Any, split: str, columns: Sequence[str] | None, label: str | None
-) -> tuple[JoinedSplit, list[str] | None]:
-    """Returns the records to read, and the features that are paired with the label."""
-    records = JoinedSplit(dataset, split, columns)
-    if label is None:
-        return records, None
-    inputs = [name for name in records.features if name != label]
-    if columns is None and AUDIO in inputs:
-        inputs = [AUDIO]
-    if not inputs:
+def _asked(view: View, label: str | None, *, has_columns: bool) -> list[str]:
+    """Returns the features to give, or to pair with the label."""
+    names = [name for name in view.names if name != label]
+    if label is not None and not has_columns and AUDIO in names:
+        names = [AUDIO]
+    if label is not None and not names:
         raise OptionError(f"There is nothing to pair with the label {label!r}. Add to columns.")
-    return JoinedSplit(dataset, split, [*inputs, label]), inputs
+    if AUDIO in names and "sample_rate" not in names and len(view.sample_rates) > 1:
+        raise OptionError(
+            f"The audio of {view.place} has the rates {view.sample_rates}, which a batch would mix "
+            "unmarked. Ingest it at one sample_rate, or add 'sample_rate' to columns."
+        )
+    return names
 
 
-def _buckets(records: JoinedSplit, clips: ReadSpec, batch_seconds: float) -> Buckets:
-    clips.require_audio("batch_seconds")
-    rates = records.sample_rates
-    if len(rates) != 1 or clips.pad_to:
+def _read_spec(
+    view: View,
+    asked: list[str],
+    made: targets.Targets | None,
+    crop: int | None,
+    random_crop: bool,
+    pad_to: int | None,
+) -> ReadSpec:
+    names = [*asked, *(made.columns if made else ())]
+    # Moving one of an event's features takes all three.
+    if set(asked) & set(events.FEATURES) and all(map(view.is_column, events.FEATURES)):
+        names += events.FEATURES
+    stored = Projected(view, names).features
+    if (
+        (audio := stored.get(AUDIO))
+        and audio.shape[:1] == (None,)
+        and audio.dtype not in ("string", "bytes")
+    ):
+        stored[AUDIO] = dataclasses.replace(audio, largest=(view.longest, *audio.largest[1:]))
+    return ReadSpec(stored, crop, random_crop, pad_to)
+
+
+def _is_streamed(
+    view: View, reader: str, sampling: Sampling, order: Order, augmentation: Augmentation
+) -> bool:
+    if reader == "tensorflow" and augmentation.python_bytes:
+        raise OptionError(
+            "reader='tensorflow' calls no Python, so augment cannot draw from a dataset. Give it "
+            "an array of samples, or leave out reader."
+        )
+    if reader != "tensorflow" and not any(r.is_gzip for r in view.readers):
+        is_remote = any(r.is_remote for r in view.readers)
+        return is_remote and not sampling and (view.is_ordered or order.shuffle)
+    if sampling:
+        cause = "reader='tensorflow'" if reader == "tensorflow" else f"the gzip of {view.place}"
+        raise OptionError(
+            f"weights, balance and random_crop={BY_LENGTH!r} need random access, which {cause} "
+            "does not give. Use the default reader, on a dataset saved without compression."
+        )
+    return True
+
+
+def _buckets(view: View, spec: ReadSpec, batch_seconds: float) -> Buckets:
+    checks.positive_number("batch_seconds", batch_seconds)
+    spec.require_audio("batch_seconds")
+    rates = view.sample_rates
+    if len(rates) != 1 or spec.pad_to:
         raise OptionError(
             f"batch_seconds needs audio at one known rate, and no pad_to; the rates are {rates}. "
             "Use batch_size, or store a sample_rate with each row."
         )
-    cap = float(np.float32(clips.crop / rates[0])) if clips.crop else float("inf")
-    return Buckets([reader.index["seconds"] for reader in records.readers], cap, batch_seconds)
-
-
-def _fitting(
-    records: JoinedSplit,
-    clips: ReadSpec,
-    transform: BatchTransform,
-    batching: int | Buckets,
-    budget: int,
-) -> int:
-    if isinstance(batching, Buckets):
-        lengths = [round(edge * records.sample_rates[0]) for edge in batching.edges]
-        size = max(
-            int(n) * clips.row_bytes(length)
-            for n, length in zip(batching.sizes, lengths, strict=True)
-        )
-        return feed.batches_that_fit(
-            size * transform.growth, budget, "when full", "Lower batch_seconds"
-        )
-    count, row_bytes = min(batching, records.count), clips.row_bytes() * transform.growth
-    what = f"{count:,} records, each padded to the longest at {checks.format_size(row_bytes)}"
-    fix = "Lower batch_size, set crop or batch_seconds" if clips.has_audio else "Lower batch_size"
-    return feed.batches_that_fit(count * row_bytes, budget, what, fix)
-
-
-def _epoch_seed(order: Order, epoch: tf.Tensor) -> tf.Tensor:
-    return tf.random.stateless_uniform([], [order.seed, epoch], 0, tf.int64.max, tf.int64)
-
-
-def _batch_seed(epoch_seed: Any, number: tf.Tensor, order: Order) -> tf.Tensor:
-    worker, workers = order.shard
-    return tf.stack([epoch_seed, number * workers + worker])
-
-
-def _streamed(
-    records: JoinedSplit,
-    clips: ReadSpec,
-    transform: BatchTransform,
-    order: Order,
-    batching: int | Buckets,
-    budget: int,
-    only_ops: bool,
-) -> tf.data.Dataset:
-    stream = Stream(records.readers, clips, order, budget // 4, only_ops=only_ops)
-    is_bucketed = isinstance(batching, Buckets)
-    # Each bucket holds its own unfinished batch.
-    shares = len(batching.edges) // 2 + 1 if isinstance(batching, Buckets) else 1
-    fitting = _fitting(records, clips, transform, batching, budget // shares) * 3 // 4
-    rate = records.sample_rates[0] if is_bucketed else None
-    count = None if isinstance(batching, Buckets) else order.batches(records.count, batching)
-    if count is not None:
-        feed.check_count(count, order)
-
-    def one_epoch(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
-        seed = _epoch_seed(order, epoch)
-        numbered = stream.batches(seed, batching, rate).enumerate().skip(start)
-        return numbered.map(
-            passes.plain(lambda n, batch: transform(batch, _batch_seed(seed, n, order)))
-        )
-
-    if not only_ops:
-        batches = passes.epochs(order).flat_map(passes.plain(one_epoch))
-    elif order.start_epoch or order.start_batch:
-        raise OptionError(
-            "reader='tensorflow' cannot count epochs. To resume, use tf.train.Checkpoint."
-        )
-    else:
-
-        def finish(batch: dict[str, tf.Tensor]) -> Any:
-            return transform(batch, tf.random.uniform([2], 0, tf.int64.max, tf.int64, order.seed))
-
-        batches = stream.batches(order.seed, batching, rate).map(passes.plain(finish))
-    # The service gives a worker only part of an epoch.
-    if count is not None and not only_ops:
-        batches = feed.with_length(batches, count)
-    return feed.bounded(batches, fitting - 3, is_sharded=order.shard[1] > 1)
+    return Buckets(
+        lambda: (view.index_field("frames", chunk) for chunk in view.chunks(for_table=False)),
+        spec.crop,
+        batch_seconds,
+        rates[0],
+    )

@@ -1,107 +1,116 @@
 """Batches from shards that are read front to back, for when there is no random access."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common.checks import KIB
+from tfx_audio.common.checks import KIB, format_size
 from tfx_audio.common.errors import DatasetError, OptionError
-from tfx_audio.data import collate, passes, shard_reading
-from tfx_audio.data.batching import LENGTH, ReadSpec, dtype_of
+from tfx_audio.data import feed, parsing, passes, seeded, shard_reading
 from tfx_audio.data.order import Buckets, Order
-from tfx_audio.features import pcm
+from tfx_audio.data.passes import plain
+from tfx_audio.data.read_spec import LENGTH, ReadSpec
+from tfx_audio.data.view_patches import ViewPatches
+from tfx_audio.features.python_calls import PythonCall
 from tfx_audio.records import layout
-from tfx_audio.records.decoder import AUDIO, BITS, SHAPE, without_flac
-from tfx_audio.records.description import Feature
+from tfx_audio.records.decoder import without_flac
 from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.views import View
 
 _OPEN_SHARDS = 4
 _MOST_SHUFFLED = 100_000
 
 
 class Stream:
-    """The batches of one pass. The shuffle mixes the shards, and then a buffer of records."""
+    """The shuffle mixes the shards, and then a buffer of records."""
 
     def __init__(
-        self,
-        readers: list[SplitReader],
-        clips: ReadSpec,
-        order: Order,
-        buffer_bytes: int,
-        *,
-        only_ops: bool,
+        self, view: View, spec: ReadSpec, order: Order, buffer_bytes: int, *, only_ops: bool
     ) -> None:
-        self._clips, self._order = clips, order
-        self._readers, self._only_ops = readers, only_ops
-        self._shards = [
-            (reader, number) for reader in readers for number in range(len(reader.paths))
-        ]
-        self._buffer = int(np.clip(buffer_bytes // max(clips.row_bytes(), KIB), 1, _MOST_SHUFFLED))
-        arrays = [name for name, feature in clips.stored.items() if feature.kind == "array"]
-        if any(len({r.features[name].encoding for r in readers}) > 1 for name in arrays):
-            raise DatasetError(
-                "Some of the datasets store float16 and some do not. Read them apart."
-            )
-        for reader in readers if only_ops else ():
-            root = reader.dataset.root
-            if reader.has_flac and clips.has_audio:
-                raise OptionError(
-                    f"{root} stores FLAC, which TensorFlow has no op for. Leave out "
-                    "reader='tensorflow', or ingest with encoding='pcm16'."
-                )
-            if (
-                reader.is_remote
-                and root.partition("://")[0] not in tf.io.gfile.get_registered_schemes()
-            ):
-                raise OptionError(
-                    f"TensorFlow has no file system for {root}. Leave out reader='tensorflow'."
-                )
+        _check(view, spec, order, only_ops)
+        self._view, self._spec, self._order, self._only_ops = view, spec, order, only_ops
+        self._buffer = int(np.clip(buffer_bytes // max(spec.row_bytes(), KIB), 1, _MOST_SHUFFLED))
+        self._shards = [(r, number) for r in view.readers for number in range(len(r.paths))]
+        self._patches: ViewPatches | None = None
+        if not view.is_whole or view.added & spec.stored.keys():
+            self._patches = patches = ViewPatches(view, spec.stored)
+            used = np.flatnonzero(patches.counts).tolist()
+            self._shards = [self._shards[number] for number in used]
+            self._packed = _packed_source(patches, used, buffer_bytes if only_ops else None)
 
-    def batches(self, seed: Any, batching: int | Buckets, rate: int | None) -> tf.data.Dataset:
-        """`seed` is an epoch's own as a tensor, or an integer to draw a new order for each pass."""
-        order, is_fixed = self._order, isinstance(seed, tf.Tensor)
+    def dataset(
+        self, batching: int | Buckets, finish: Callable[[Any, tf.Tensor], Any], spare: int
+    ) -> tf.data.Dataset:
+        """Returns the epochs. `finish` is given each padded batch, and a seed for it."""
+        order = self._order
+        if isinstance(batching, Buckets):
+            count = order.share(int(batching.batch_counts.sum()))
+        else:
+            count = order.batches(self._view.count, batching)
+        feed.check_count(count, order)
+        # Apart from every row's own seed.
+        finished = plain(lambda batch, seeds: finish(batch, seeds[0] + [0, 1 << 40]))
+
+        def one_epoch(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
+            seed = seeded.EpochSeed(feed.epoch_seed(order, epoch))
+            return self._batches(seed, batching).skip(start).map(finished)
+
+        if self._only_ops:
+            # It has no length, since the service gives a worker only part of an epoch.
+            seeds = seeded.PassSeeds(order.seed)
+            batches = self._batches(seeds, batching).map(finished)
+            batches, spare = seeds.kept_by(feed.prefetched(batches, spare)), 0
+        else:
+            batches = feed.with_length(passes.epochs(order).flat_map(plain(one_epoch)), count)
+        return feed.bounded(batches, spare, is_sharded=order.shard[1] > 1)
+
+    def _batches(
+        self, seed: seeded.EpochSeed | seeded.PassSeeds, batching: int | Buckets
+    ) -> tf.data.Dataset:
+        """Returns the padded batches of one pass, with a seed for each row."""
+        order = self._order
         shards = tf.data.Dataset.range(len(self._shards))
         if order.shuffle:
-            shards = _shuffled(shards, len(self._shards), seed)
-        records = shards.interleave(
-            passes.plain(self._read), cycle_length=_OPEN_SHARDS if order.shuffle else 1
+            shards = seed.shuffled(shards, len(self._shards))
+        records = tf.data.Dataset.zip((shards, seed.numbers())).interleave(
+            plain(self._read), cycle_length=_OPEN_SHARDS if order.shuffle else 1
         )
-        worker, workers = order.shard
-        if workers > 1:
-            records = records.shard(workers, worker).take(
-                order.share(sum(r.count for r in self._readers))
-            )
-
-        def parse(number: tf.Tensor, record: tf.Tensor) -> dict[str, tf.Tensor]:
-            if is_fixed:
-                draw = tf.random.stateless_uniform([], [seed, number], 0, tf.int32.max, tf.int32)
-            else:
-                draw = tf.random.uniform([], 0, tf.int32.max, tf.int32, seed=seed)
-            return self._row(record, draw)
-
-        rows = records.enumerate().map(passes.plain(parse))
+        if not isinstance(batching, Buckets):
+            records = self._share(records, self._view.count)
+        rows = records.map(plain(self._row))
         if order.shuffle:
-            rows = _shuffled(rows, self._buffer, seed)
-        return self._batched(rows, batching, rate)
+            rows = seed.shuffled(rows, self._buffer)
+        if not isinstance(batching, Buckets):
+            return rows.padded_batch(batching, drop_remainder=order.drop_remainder)
+        length = plain(lambda row, _: tf.cast(row[LENGTH], tf.int32))
+        edges, sizes = (batching.edges[:-1] + 1).tolist(), batching.sizes.tolist()
+        # Shared out as batches, so that each worker's number of them is known.
+        batches = rows.bucket_by_sequence_length(length, edges, sizes)
+        return self._share(batches, int(batching.batch_counts.sum()))
 
-    def _batched(
-        self, rows: tf.data.Dataset, batching: int | Buckets, rate: int | None
-    ) -> tf.data.Dataset:
-        drop = self._order.drop_remainder
-        if isinstance(batching, Buckets):
-            edges = [round(edge * (rate or 0)) + 1 for edge in batching.edges[:-1]]
-            length = passes.plain(lambda row: tf.cast(row[LENGTH], tf.int32))
-            return rows.bucket_by_sequence_length(
-                length, edges, batching.sizes.tolist(), drop_remainder=drop
-            )
-        return rows.padded_batch(batching, drop_remainder=drop)
+    def _share(self, dataset: tf.data.Dataset, count: int) -> tf.data.Dataset:
+        worker, workers = self._order.shard
+        if workers == 1:
+            return dataset
+        return dataset.shard(workers, worker).take(self._order.share(count))
 
-    def _read(self, shard: tf.Tensor) -> tf.data.Dataset:
+    def _read(self, shard: tf.Tensor, seed: tf.Tensor) -> tf.data.Dataset:
+        """Returns a shard's records, each with its patch and a seed."""
+        records = self._stored(shard)
+        if self._patches:
+            pairs = self._patches.applied(records, self._packed(shard))
+        else:
+            pairs = records.map(plain(lambda record: (record, "")))
+        return pairs.enumerate().map(plain(lambda n, pair: (*pair, tf.stack([seed, n]))))
+
+    def _stored(self, shard: tf.Tensor) -> tf.data.Dataset:
         if not self._only_ops:
-            return shard_reading.through_python(self._checked_records, shard)
+            read = functools.partial(_checked_records, self._shards, self._spec.has_audio)
+            return shard_reading.through_python(read, shard)
         columns = zip(*itertools.starmap(_shard_facts, self._shards), strict=True)
         path, count, description, pattern = (tf.gather(list(column), shard) for column in columns)
         is_same = tf.strings.regex_full_match(tf.io.read_file(description), pattern)
@@ -109,32 +118,70 @@ class Stream:
         with tf.control_dependencies([tf.Assert(is_same, message)]):
             return shard_reading.with_ops(tf.identity(path), tf.cast(count, tf.int64))
 
-    def _checked_records(self, shard: int) -> Iterator[bytes | memoryview]:
-        reader, number = self._shards[shard]
-        records = reader.read_shard(number)
-        return map(without_flac, records) if reader.has_flac and self._clips.has_audio else records
+    def _row(self, record: tf.Tensor, patch: tf.Tensor, seed: tf.Tensor) -> Any:
+        added = self._patches.features if self._patches else {}
+        stored = {name: f for name, f in self._spec.stored.items() if name not in added}
+        row = parsing.parsed(record, stored) | parsing.parsed(patch, added)
+        return parsing.shaped(row, self._spec, seed), seed
 
-    def _row(self, record: tf.Tensor, draw: tf.Tensor) -> dict[str, tf.Tensor]:
-        clips = self._clips
-        spec: dict[str, Any] = {}
-        decoders = {name: _decoder(name, feature, spec) for name, feature in clips.stored.items()}
-        parsed = tf.io.parse_single_example(record, spec)
-        row = {name: decode(parsed) for name, decode in decoders.items()}
-        if clips.has_audio:
-            audio = row[AUDIO]
-            if clips.crop:
-                spare = tf.maximum(tf.shape(audio)[0] - clips.crop, 0)
-                start = draw % (spare + 1) if clips.random_crop else 0
-                # Gathered, because a slice would keep the whole clip alive in the shuffle buffer.
-                audio = tf.gather(audio, start + tf.range(tf.shape(audio)[0] - spare))
-            row[LENGTH] = tf.shape(audio, tf.int64)[0]
-            missing = tf.maximum((clips.pad_to or 0) - tf.shape(audio)[0], 0)
-            row[AUDIO] = tf.pad(
-                audio, [[0, missing]] + [[0, 0]] * (len(clips.stored[AUDIO].shape) - 1)
+
+def _check(view: View, spec: ReadSpec, order: Order, only_ops: bool) -> None:
+    for name in spec.stored.keys() - view.added:
+        forms = {(f.kind, f.encoding == "float16") for f in view.stored_forms(name)}
+        if len(forms) > 1 and spec.stored[name].dtype != "string":
+            raise DatasetError(
+                f"The datasets store {name!r} in different forms, such as float16 and float32, "
+                "which one stream cannot parse. Read them apart."
             )
-        return {
-            name: tf.ensure_shape(row[name], s.shape[1:]) for name, s in clips.specs(None).items()
-        }
+    if not (view.is_ordered or order.shuffle):
+        raise OptionError(
+            "The view is not in stored order, and a stream can give no other. Select records in "
+            "rising order, pass shuffle=True, or save the view."
+        )
+    if only_ops and (order.start_epoch or order.start_batch):
+        raise OptionError(
+            "reader='tensorflow' cannot count epochs. To resume, use tf.train.Checkpoint."
+        )
+    for reader in view.readers if only_ops else ():
+        root = reader.dataset.root
+        if reader.has_flac and spec.has_audio:
+            raise OptionError(
+                f"{root} stores FLAC, which TensorFlow has no op for. Leave out "
+                "reader='tensorflow', or ingest with encoding='pcm16'."
+            )
+        if (
+            reader.is_remote
+            and root.partition("://")[0] not in tf.io.gfile.get_registered_schemes()
+        ):
+            raise OptionError(
+                f"TensorFlow has no file system for {root}. Leave out reader='tensorflow'."
+            )
+
+
+def _packed_source(
+    patches: ViewPatches, shards: Sequence[int], graph_bytes: int | None
+) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Returns what gives a shard's patches: Python, or a constant of at most `graph_bytes`."""
+    if graph_bytes is None:
+        call = PythonCall(lambda number: [np.array(patches.packed(shards[number]), object)])
+        return lambda shard: call([shard], [tf.TensorSpec([], tf.string)])[0]
+    packed, size = [], 0
+    for number in shards:
+        packed.append(patches.packed(number))
+        if (size := size + len(packed[-1])) > graph_bytes // 4:
+            raise OptionError(
+                "reader='tensorflow' keeps a view's selection and added columns in the graph, and "
+                f"these take over {format_size(size)}. Save the view, or raise memory."
+            )
+    return lambda shard: tf.gather(packed, shard)
+
+
+def _checked_records(
+    shards: Sequence[tuple[SplitReader, int]], has_audio: bool, shard: int
+) -> Iterator[bytes | memoryview]:
+    reader, number = shards[shard]
+    records = reader.read_shard(number)
+    return map(without_flac, records) if reader.has_flac and has_audio else records
 
 
 def _shard_facts(reader: SplitReader, number: int) -> tuple[str, int, str, str]:
@@ -143,53 +190,3 @@ def _shard_facts(reader: SplitReader, number: int) -> tuple[str, int, str, str]:
     description = dataset.path(layout.DESCRIPTION)
     pattern = rf'(?s).*"index_crc32c":\s*{split.index_crc32c}\D.*'
     return reader.paths[number], split.shards[number].records, description, pattern
-
-
-def _shuffled(dataset: tf.data.Dataset, buffer: int, seed: Any) -> tf.data.Dataset:
-    if not isinstance(seed, tf.Tensor):
-        return dataset.shuffle(buffer, seed)
-    # Dataset.shuffle cannot take a tensor for a seed once a global seed is set.
-    specs = tf.nest.flatten(dataset.element_spec)
-    variant = tf.raw_ops.ShuffleDataset(
-        input_dataset=tf.data.experimental.to_variant(dataset),
-        buffer_size=buffer,
-        seed=seed,
-        seed2=1,
-        output_types=[spec.dtype for spec in specs],
-        output_shapes=[spec.shape for spec in specs],
-        reshuffle_each_iteration=False,
-    )
-    return tf.data.experimental.from_variant(variant, dataset.element_spec)
-
-
-def _decoder(name: str, feature: Feature, spec: dict[str, Any]) -> Callable[[Any], tf.Tensor]:
-    """Adds what a feature needs to a parsing spec, and returns the step that follows parsing."""
-    dtype, rank = collate.tensor_dtype(dtype_of(feature)), len(feature.shape)
-    if feature.kind == "scalar":
-        stored = tf.string if dtype == tf.string else tf.float32 if dtype.is_floating else tf.int64
-        spec[name] = tf.io.FixedLenFeature([], stored)
-        if dtype != tf.float64:
-            return lambda parsed: parsed[name] if dtype == stored else tf.cast(parsed[name], dtype)
-        spec[name + BITS] = tf.io.FixedLenFeature([], tf.int64, 0)
-        return lambda parsed: tf.where(
-            parsed[name + BITS] != 0,
-            tf.bitcast(parsed[name + BITS], dtype),
-            tf.cast(parsed[name], dtype),
-        )
-    if dtype == tf.string or feature.kind == "list":
-        key, kind = (name + BITS, tf.int64) if dtype == tf.float64 else (name, dtype)
-        spec[key] = tf.io.FixedLenSequenceFeature([], kind, allow_missing=True)
-        return lambda parsed: parsed[key] if kind == dtype else tf.bitcast(parsed[key], dtype)
-    spec[name] = tf.io.FixedLenFeature([], tf.string)
-    if feature.kind == AUDIO:
-        spec |= dict.fromkeys((LENGTH, "channels"), tf.io.FixedLenFeature([], tf.int64))
-        return lambda parsed: tf.reshape(
-            pcm.decode(parsed[name], parsed[LENGTH] * parsed["channels"]),
-            [parsed[LENGTH], parsed["channels"]][:rank],
-        )
-    raw = tf.float16 if feature.encoding == "float16" else dtype
-    if rank:
-        spec[name + SHAPE] = tf.io.FixedLenFeature([rank], tf.int64)
-    return lambda parsed: tf.reshape(
-        tf.cast(tf.io.decode_raw(parsed[name], raw), dtype), parsed[name + SHAPE] if rank else []
-    )

@@ -18,7 +18,7 @@ def random_gain(
 ) -> tf.Tensor:
     """Scales each clip of [..., time]. The result is not clipped."""
     waveform = as_waveform(waveform)
-    return waveform * 10 ** (_decibels(waveform, _seed(seed, 0), min_db, max_db) / 20)
+    return waveform * 10 ** (_decibels(waveform, seed_for(seed, 0), min_db, max_db) / 20)
 
 
 def mix_noise(
@@ -37,21 +37,39 @@ def mix_noise(
         noise: A recording of [time] to take random stretches of, looped; white noise if None.
         seed: See the module.
         min_snr_db, max_snr_db: The range of the ratio.
-        num_samples: Each clip's length, so that padding is neither measured nor filled.
+        num_samples: Each clip's length, so that padding is neither measured nor filled. By default
+            the zeros at the end of a clip are taken for padding.
     """
     waveform = as_waveform(waveform)
+    added = noise_like(waveform, noise, seed)
+    lengths = length_of(waveform != 0) if num_samples is None else num_samples
+    return at_snr(waveform, added, lengths, seed, min_snr_db, max_snr_db)
+
+
+def noise_like(waveform: tf.Tensor, recording: Any, seed: Any) -> tf.Tensor:
     shape = tf.shape(waveform)
-    if noise is None:
-        added = tf.random.stateless_normal(shape, _seed(seed, 1))
-    else:
-        noise = tf.ensure_shape(as_waveform(noise), [None])
-        starts = _integers(_per_clip(waveform), _seed(seed, 1), tf.size(noise))
-        added = tf.gather(noise, (starts + tf.range(shape[-1])) % tf.size(noise))
-    if num_samples is not None:
-        added *= tf.sequence_mask(num_samples, shape[-1], tf.float32)
-    ratio = tf.math.divide_no_nan(*(tf.norm(x, axis=-1, keepdims=True) for x in (waveform, added)))
-    snr = _decibels(waveform, _seed(seed, 2), min_snr_db, max_snr_db)
-    return tf.ensure_shape(waveform + added * ratio * 10 ** (-snr / 20), waveform.shape)
+    if recording is None:
+        return tf.random.stateless_normal(shape, seed_for(seed, 1))
+    recording = tf.ensure_shape(as_waveform(recording), [None])
+    starts = integers(_per_clip(waveform), seed_for(seed, 1), tf.size(recording))
+    return tf.gather(recording, (starts + tf.range(shape[-1])) % tf.size(recording))
+
+
+def at_snr(
+    waveform: tf.Tensor, noise: tf.Tensor, lengths: Any, seed: Any, least: float, most: float
+) -> tf.Tensor:
+    """Adds noise of the same shape to the true length of each clip."""
+    inside = tf.sequence_mask(lengths, tf.shape(waveform)[-1], tf.float32)
+    signal, noise = waveform * inside, noise * inside
+    ratio = tf.math.divide_no_nan(*(tf.norm(x, axis=-1, keepdims=True) for x in (signal, noise)))
+    snr = _decibels(waveform, seed_for(seed, 2), least, most)
+    return tf.ensure_shape(waveform + noise * (ratio * 10 ** (-snr / 20)), waveform.shape)
+
+
+def length_of(is_set: tf.Tensor) -> tf.Tensor:
+    """Returns the place after the last True on the last axis; 0 if there is none."""
+    places = tf.range(1, tf.shape(is_set)[-1] + 1)
+    return tf.cast(tf.maximum(tf.reduce_max(tf.where(is_set, places, 0), -1), 0), tf.int64)
 
 
 def time_shift(waveform: Any, *, seed: Any, max_shift: int) -> tf.Tensor:
@@ -60,7 +78,7 @@ def time_shift(waveform: Any, *, seed: Any, max_shift: int) -> tf.Tensor:
     whole_number("max_shift", max_shift, least=0)
     rank = waveform.shape.rank
     padded = tf.pad(waveform, [[0, 0]] * (rank - 1) + [[max_shift, max_shift]])
-    starts = _integers(_per_clip(waveform), _seed(seed, 3), 2 * max_shift + 1)
+    starts = integers(_per_clip(waveform), seed_for(seed, 3), 2 * max_shift + 1)
     shifted = tf.gather(
         padded, starts + tf.range(tf.shape(waveform)[-1]), axis=rank - 1, batch_dims=rank - 1
     )
@@ -76,11 +94,13 @@ def spec_augment(
     band_masks: int = 2,
     max_bands: int = 8,
     value: float | None = None,
+    num_frames: Any = None,
 ) -> tf.Tensor:
     """Hides random runs of frames and of bands in each clip of [..., frames, bands].
 
     Each run's width is drawn from 0 to its maximum. It is filled with `value`, or by default with
-    the clip's mean, since zero is loud in decibels.
+    the clip's mean, since zero is loud in decibels. Given each clip's `num_frames`, its padding
+    is neither measured nor changed.
     """
     features = tf.cast(features, tf.float32)
     clips, frames, bands = tf.shape(features)[:-2], tf.shape(features)[-2], tf.shape(features)[-1]
@@ -91,15 +111,18 @@ def spec_augment(
         ("max_bands", max_bands),
     ):
         whole_number(name, count, least=0)
-    in_time = _runs(clips, frames, time_masks, max_frames, _seed(seed, 4))
-    in_bands = _runs(clips, bands, band_masks, max_bands, _seed(seed, 5))
-    fill = tf.reduce_mean(features, [-2, -1], keepdims=True) if value is None else float(value)
-    return tf.ensure_shape(
-        tf.where(in_time[..., None] | in_bands[..., None, :], fill, features), features.shape
-    )
+    lengths = tf.fill(clips, frames) if num_frames is None else tf.cast(num_frames, tf.int32)
+    lengths = lengths[..., None, None]
+    inside = tf.range(frames)[:, None] < lengths
+    in_time = _runs(clips, frames, lengths, time_masks, max_frames, seed_for(seed, 4))
+    in_bands = _runs(clips, bands, bands, band_masks, max_bands, seed_for(seed, 5))
+    total = tf.reduce_sum(tf.where(inside, features, 0.0), [-2, -1], keepdims=True)
+    fill = total / tf.cast(lengths * bands, tf.float32) if value is None else float(value)
+    hidden = inside & (in_time[..., None] | in_bands[..., None, :])
+    return tf.ensure_shape(tf.where(hidden, fill, features), features.shape)
 
 
-def _seed(seed: Any, purpose: int) -> tf.Tensor:
+def seed_for(seed: Any, purpose: int) -> tf.Tensor:
     """Derives a seed for each draw, so that functions given one seed do not move together."""
     pair = tf.broadcast_to(tf.cast(tf.convert_to_tensor(seed, dtype_hint=tf.int64), tf.int64), [2])
     return tf.random.fold_in(pair, purpose)
@@ -109,20 +132,28 @@ def _per_clip(waveform: tf.Tensor) -> tf.Tensor:
     return tf.concat([tf.shape(waveform)[:-1], [1]], 0)
 
 
-def _integers(shape: tf.Tensor, seed: tf.Tensor, below: Any) -> tf.Tensor:
+def integers(shape: Any, seed: tf.Tensor, below: Any) -> tf.Tensor:
     return tf.random.stateless_uniform(shape, seed, 0, tf.int32.max, tf.int32) % below
 
 
-def _decibels(waveform: tf.Tensor, seed: tf.Tensor, least: float, most: float) -> tf.Tensor:
+def check_range(least: float, most: float, unit: str) -> None:
     if least > most:
-        raise OptionError(f"The range from {least} to {most} dB is empty; give the lower first.")
+        raise OptionError(
+            f"The range from {least} to {most} {unit} is empty; give the lower first."
+        )
+
+
+def _decibels(waveform: tf.Tensor, seed: tf.Tensor, least: float, most: float) -> tf.Tensor:
+    check_range(least, most, "dB")
     drawn = tf.random.stateless_uniform(_per_clip(waveform), seed, least, most)
     return tf.ensure_shape(drawn, waveform.shape[:-1].concatenate([1]))
 
 
-def _runs(clips: tf.Tensor, size: tf.Tensor, count: int, widest: int, seed: tf.Tensor) -> tf.Tensor:
+def _runs(
+    clips: tf.Tensor, padded: tf.Tensor, size: tf.Tensor, count: int, widest: int, seed: tf.Tensor
+) -> tf.Tensor:
     shape = tf.concat([clips, [count, 1]], 0)
-    widths = _integers(shape, seed, tf.minimum(widest, size) + 1)
-    starts = _integers(shape, tf.random.fold_in(seed, 1), size - widths + 1)
-    places = tf.range(size)
+    widths = integers(shape, seed, tf.minimum(widest, size) + 1)
+    starts = integers(shape, tf.random.fold_in(seed, 1), size - widths + 1)
+    places = tf.range(padded)
     return tf.reduce_any((places >= starts) & (places < starts + widths), axis=-2)

@@ -54,10 +54,9 @@ def log_mel(
     )
     hann = np.hanning(window + 1)[:-1].astype(np.float32)
     frames = frame(at_least(as_waveform(waveform), window), window=window, hop=hop)
-    # Real and imaginary parts side by side meet each filter twice, which sums their squares.
-    parts = tf.bitcast(tf.signal.rfft(frames * hann), tf.float32)
-    squares = tf.reshape(tf.square(parts), [-1, 2 * len(filters)])
-    power = tf.matmul(squares, np.repeat(filters, 2, axis=0))
+    spectra = tf.reshape(tf.signal.rfft(frames * hann), [-1, len(filters)])
+    # Not tf.abs, whose square root is slow, nor a bitcast, which XLA refuses.
+    power = tf.matmul(tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra)), filters)
     decibels = tf.math.log(tf.maximum(power, positive_number("floor", floor))) * (10 / math.log(10))
     shaped = tf.reshape(decibels, tf.concat([tf.shape(frames)[:-1], [mels]], 0))
     return tf.ensure_shape(shaped, frames.shape[:-1].concatenate([mels]))

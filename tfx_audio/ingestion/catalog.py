@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tfx_audio.common import progress
-from tfx_audio.common.errors import CorpusError, OptionError
+from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import splits
 from tfx_audio.corpora.inventory import Inventory
 from tfx_audio.corpora.layouts import given_rows
@@ -58,11 +58,8 @@ class Catalog:
         reject: Callable[[Reject], None],
         format_version: int,
     ) -> None:
-        if options.split_by and not (options.splits or options.folds) and eval_fraction is None:
-            raise OptionError(
-                f"split_by is {options.split_by!r}, but there are no splits to assign. Give "
-                "splits or folds too, as in --splits train=8,eval=2."
-            )
+        if eval_fraction is None:
+            options.check_split_by_is_used()
         self._options, self._eval_fraction, self._reject = options, eval_fraction, reject
         self._storage, self._format_version = sources[0].storage, format_version
         self._clip_features = ClipFeatures(options, has_lists=format_version > 1)

@@ -32,6 +32,16 @@ def dataset_to_keep(
     return layout.Dataset.open(root, storage) if is_kept else None
 
 
+def other_inputs(root: str, what: str, was: dict[str, Any], options: IngestOptions) -> DatasetError:
+    how = "from other inputs, or by a release that read them differently"
+    if differences := options.differences(was):
+        how = f"with other options ({'; '.join(differences)})"
+    return DatasetError(
+        f"{root} holds {what} made {how}. Choose another folder, or pass overwrite (--overwrite) "
+        "to replace it."
+    )
+
+
 class Output:
     """A dataset being made from a plan. Every step is safe to repeat after a crash."""
 
@@ -61,7 +71,7 @@ class Output:
                     self._publisher.discard_staging()
                 return False
             if state and not is_resumed and state.step != "refused":
-                raise self._other_inputs("an unfinished dataset", state.options)
+                raise other_inputs(self.root, "an unfinished dataset", state.options, self._options)
         self._publisher.check_free([layout.REJECTS], old)
         if not state:
             self._publisher.discard_staging()
@@ -172,7 +182,7 @@ class Output:
 
     def _check_finished(self, dataset: layout.Dataset) -> None:
         if dataset.description.fingerprint != self._plan.fingerprint:
-            raise self._other_inputs("a dataset", dataset.description.options)
+            raise other_inputs(self.root, "a dataset", dataset.description.options, self._options)
         dataset.check_files()
         if change := self._what_would_differ(dataset.description):
             raise DatasetError(
@@ -204,15 +214,6 @@ class Output:
                 f"it left out {counted(count, 'input')} that may now decode: {'; '.join(changes)}"
             )
         return None
-
-    def _other_inputs(self, what: str, options: dict[str, Any]) -> DatasetError:
-        how = "from other inputs, or by a release that read them differently"
-        if differences := self._options.differences(options):
-            how = f"with other options ({'; '.join(differences)})"
-        return DatasetError(
-            f"{self.root} holds {what} made {how}. Choose another folder, or pass overwrite "
-            "(--overwrite) to replace it."
-        )
 
     def _set_step(self, step: str) -> None:
         state = staging.State(self._plan.fingerprint, self._options.content(), step, FORMAT_VERSION)

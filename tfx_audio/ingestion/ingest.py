@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tfx_audio.common.checks import UnstatedNumber, UnstatedText
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.corpora.layouts.given_rows import GivenRows
 from tfx_audio.corpora.selection import Selection
-from tfx_audio.ingestion import failures
+from tfx_audio.ingestion import failures, resplit, stored_source
 from tfx_audio.ingestion.catalog import Source
 from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
@@ -22,14 +23,18 @@ from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
 
+# A dataset keeps the form that it has, unless one of these is given.
+_RATE, _CHANNELS, _ENCODING = UnstatedNumber(16_000), UnstatedText("mono"), UnstatedText("pcm16")
+_AUDIO_FORM = {"sample_rate": _RATE, "channels": _CHANNELS, "encoding": _ENCODING}
+
 
 def ingest(
     source: files.Path | Iterable[Mapping[str, Any]],
     out: files.Path,
     *,
-    sample_rate: int | str | None = 16_000,
-    channels: int | str = "mono",
-    encoding: str = "pcm16",
+    sample_rate: int | str | None = _RATE,
+    channels: int | str = _CHANNELS,
+    encoding: str = _ENCODING,
     splits: Mapping[str, float] | None = None,
     split_by: str | None = None,
     hold_out: Mapping[str, Mapping[str, Any]] | None = None,
@@ -65,7 +70,8 @@ def ingest(
     Args:
         source: A folder, a glob, one recording, an archive or a manifest; local or a URL. Or a
             DataFrame or an iterable of dicts, with a manifest's columns. There, `audio` is a path,
-            a file's bytes, or `(samples, rate)`.
+            a file's bytes, or `(samples, rate)`. Or a dataset or `Records`, which are split anew
+            without decoding, unless an option that is given changes the audio.
         out: The dataset's folder; local or a URL.
         sample_rate: The stored rate in Hz, or "native" to keep each recording's own.
         channels: "mono" mixes them, "keep" keeps them, and a number picks one, from 0.
@@ -108,8 +114,15 @@ def ingest(
         DatasetError: If `out` holds something else, is in use, or cannot be written.
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "out")}
+    given = {n: value for n, value in given.items() if value is not _AUDIO_FORM.get(n, _AUDIO_FORM)}
     options = IngestOptions(**given)
     out, storage = files.absolute(out), options.storage
+    with _as_storage_errors(out):
+        if view := stored_source.view_of(source, out, storage):
+            options = stored_source.as_stored(view, options, given)
+            if not stored_source.needs_decoding(view, options, given):
+                return resplit.run(view, out, options)
+            source = stored_source.rows(view)
     if isinstance(source, str | os.PathLike):
         return run([Selection.of(storage, source)], out, options)
     spool = None if dry_run else files.join(out, SPOOL)
@@ -121,7 +134,7 @@ def run(
 ) -> Summary:
     """Ingests the sources. See `SplitPolicy` for `eval_fraction`."""
     storage = options.storage
-    try:
+    with _as_storage_errors(out):
         sources = [_checked(s, out) if isinstance(s, Selection) else s for s in sources]
         if options.dry_run:
             return preview(sources, out, options, eval_fraction)
@@ -142,6 +155,12 @@ def run(
                     output.refuse()
                     raise
         return Summary.of(Dataset.open(out, storage))
+
+
+@contextlib.contextmanager
+def _as_storage_errors(out: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise failures.storage_error(error.errno, str(error), out) from error
 

@@ -13,7 +13,6 @@ import jinja2
 import numpy as np
 import soundfile
 
-from tfx_audio.decoding.conform import as_float
 from tfx_audio.inspection.survey import Survey
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.summary import format_duration, format_warning
@@ -83,7 +82,8 @@ def _clip(row: Row, name: str) -> dict[str, Any] | None:
     ):
         return None
     shown = audio[: min(_SECONDS_SHOWN * rate, _MOST_SAMPLES_SHOWN)]
-    shown = as_float(shown) if shown.dtype == np.int16 else shown.real.astype(np.float32)
+    full_scale = np.iinfo(shown.dtype).max + 1 if shown.dtype.kind == "i" else 1
+    shown = shown.real.astype(np.float32) / float(full_scale)
     mono = np.nan_to_num(shown.reshape(len(shown), -1).mean(axis=1)).clip(-1, 1)
     wav = io.BytesIO()
     soundfile.write(wav, mono, int(rate), "PCM_16", format="WAV")

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
 from tfx_audio.features import named, pcm, spectral
+from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
 
 SAMPLE_RATE, IS_PCM16 = "sample_rate", "is_pcm16"
@@ -43,6 +44,10 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
         "AudioEvaluator, or ingest with encoding='pcm16'."
     )
     checks = [tf.Assert(~tf.reduce_any(pcm.is_flac(audio)), [no_flac])]
+    if AUDIO + DTYPE in inputs:
+        dtypes = column(inputs[AUDIO + DTYPE])
+        is_known = tf.reduce_all(tf.strings.regex_full_match(dtypes, "|".join(WAVEFORM_DTYPES)))
+        checks.append(tf.Assert(is_known, ["The written audio is", dtypes[0], WRITE_WAVEFORMS]))
     if SAMPLE_RATE in inputs:
         message = (
             f"The preprocessing expects audio at {sample_rate} Hz. Give it the records' own "

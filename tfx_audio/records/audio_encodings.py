@@ -11,6 +11,9 @@ PCM16, FLOAT32, FLAC = "pcm16", "float32", "flac"
 RAW_DTYPES: dict[str, np.dtype] = {PCM16: np.dtype("<i2"), FLOAT32: np.dtype("<f4")}
 # How every FLAC stream starts: its mark, and the head of its first block.
 FLAC_START = b"fLaC\0\0\0\x22"
+# Transform tells written samples apart by their width, and by whether they are int16.
+WAVEFORM_DTYPES = ("int16", "float16", "float32", "float64")
+WRITE_WAVEFORMS = "Write it as int16, or as floats from -1 to 1."
 
 
 def raw_bytes(samples: np.ndarray) -> memoryview:

@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,9 +76,18 @@ def list_entries(name: str, items: list[Any], dtype: str) -> bytes:
 
 
 def clip_record(
-    samples: np.ndarray, rate: int, encoding: str, features: Row, lists: Mapping[str, Feature]
+    samples: np.ndarray,
+    rate: int,
+    encoding: str,
+    features: Row,
+    lists: Mapping[str, Feature],
+    encoded: tuple[Sequence[bytes], Sequence[tuple[str, wire.Buffer]]] = ((), ()),
 ) -> EncodedRecord:
-    """Encodes an ingested clip. `lists` describes those of its features that are lists."""
+    """Encodes an ingested clip.
+
+    `lists` describes those of its features that are lists. `encoded` has the entries and the
+    arrays of any further ones.
+    """
     audio, encoding = audio_encodings.encode(samples, rate, encoding)
     raw = audio_encodings.raw_bytes(samples) if encoding == audio_encodings.FLAC else audio
     row: Row = features | {
@@ -86,7 +95,7 @@ def clip_record(
         "num_samples": len(samples),
         "channels": samples.shape[1],
     }
-    entries = [_repeated_entry(AUDIO + ENCODING, encoding)]
+    entries = [_repeated_entry(AUDIO + ENCODING, encoding), *encoded[0]]
     entries += [
         list_entries(name, value, lists[name].dtype)
         if name in lists
@@ -101,7 +110,8 @@ def clip_record(
         *map(wire.float_entry, levels._fields, levels),
         wire.text_entry("digest", row["digest"]),
     ]
-    return EncodedRecord(wire.example(entries, [(AUDIO, audio)]), len(audio), len(samples), row)
+    pieces = wire.example(entries, [*encoded[1], (AUDIO, audio)])
+    return EncodedRecord(pieces, len(audio), len(samples), row)
 
 
 def clip_features(

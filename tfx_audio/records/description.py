@@ -2,7 +2,8 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Sequence
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import crc32c
@@ -15,6 +16,7 @@ FORMAT = "tfx_audio"
 FORMAT_VERSION = 2
 _CHECKSUM = "crc32c"
 MOST_LABELS = 10_000
+_MOST_RATES = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +72,18 @@ class Contents:
             self.labels.update([str(label) for label in labels if isinstance(label, str)])
         if labels is None or len(self.labels or ()) > MOST_LABELS:
             self.labels = None
+
+    def add_row(self, row: Mapping[str, Any], *, has_audio: bool) -> float | None:
+        """Notes a record's label and the form of its audio. Returns its rate, if it has one."""
+        self.add_labels([row.get("label")])
+        rate = row.get("sample_rate")
+        if not (has_audio and isinstance(rate, numbers.Real) and 1 <= float(rate) < 2**31):
+            return None
+        if len(self.sample_rates) < _MOST_RATES:
+            self.sample_rates.add(int(float(rate)))
+        if self.features["audio"].kind == "audio":
+            self.channels.add(row["channels"])
+        return float(rate)
 
     def merge(self, others: Iterable["Contents"]) -> None:
         for other in others:

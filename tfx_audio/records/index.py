@@ -1,18 +1,15 @@
 """The index: where each record of a split is. docs/format.md describes its fields."""
 
-import ctypes
 import io
-import mmap
 import os
 import struct
-import weakref
-from typing import IO
 
 import numpy as np
 
 from tfx_audio.records import checksums, layout
 from tfx_audio.records.description import FORMAT_VERSION
 from tfx_audio.records.tfrecord import damaged
+from tfx_audio.storage.mappings import mapped
 
 _FIELDS = [("offset", "<u8"), ("length", "<u4"), ("shard", "<u4"), ("crc", "<u4"),
            ("frames", "<u4"), ("seconds", "<f4"), ("audio", "<u4")]  # fmt: skip
@@ -46,17 +43,4 @@ def load(dataset: layout.Dataset, name: str) -> memoryview:
         file.seek(start)
         if is_old and checksums.of_rest(file) != split.index_crc32c:
             raise checksums.mismatch(path)
-        return _mapped(file, size)[start:]
-
-
-def _mapped(file: IO[bytes], size: int) -> memoryview:
-    """Maps a file without keeping it open, as Python's would. A list may hold many datasets."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.restype = ctypes.c_void_p
-    length, start = ctypes.c_size_t(size), ctypes.c_int64(0)
-    address = libc.mmap(None, length, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), start)
-    if address == ctypes.c_void_p(-1).value:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), file.name)
-    content = (ctypes.c_ubyte * size).from_address(address)
-    weakref.finalize(content, libc.munmap, ctypes.c_void_p(address), length).atexit = False
-    return memoryview(content).cast("B").toreadonly()
+        return mapped(file, size)[start:]

@@ -11,7 +11,7 @@ Whoever next writes to the folder finishes steps 3 and 4, or forgets step 1.
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tfx_audio.common.errors import DatasetError
 from tfx_audio.records import layout
@@ -93,6 +93,23 @@ class Publisher:
             for name in (layout.DESCRIPTION, _REPLACED, layout.INGEST_STATE):
                 self.storage.remove(files.join(self.staging, name))
             self.storage.remove_folder(self.staging)
+
+    def check_no_ingest(self) -> None:
+        if self.storage.stat(files.join(self.staging, layout.INGEST_STATE)):
+            raise DatasetError(
+                f"{self.root} holds an unfinished ingest. Finish it, or choose another folder."
+            )
+
+    @contextlib.contextmanager
+    def fresh_staging(self) -> Iterator[None]:
+        """Gives a writer that never resumes an empty staging folder, and clears up after it."""
+        self.discard_staging()
+        try:
+            yield
+        finally:
+            # The next writer removes what is left, and this must not hide the first failure.
+            with contextlib.suppress(OSError, DatasetError):
+                self.discard_staging()
 
     def _move_into_place(self) -> None:
         new = layout.read_description(self.storage, self._next)

@@ -1,15 +1,24 @@
-"""Random access to the records of one or more datasets."""
+"""`Records`: random access to the records of one or more datasets, and views of them."""
 
 import html
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, SupportsIndex, overload
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
-from tfx_audio.records import decoder
-from tfx_audio.records.joined_splits import JoinedSplit
+from tfx_audio.common.checks import UnstatedText
+from tfx_audio.common.errors import OptionError
+from tfx_audio.records import decoder, layout, new_columns, selecting, table, views, write
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
+
+if TYPE_CHECKING:
+    import pyarrow
+
+DEFAULT_SPLIT = UnstatedText("train")
 
 
 class Records:
@@ -19,44 +28,134 @@ class Records:
     keeps a bounded number of shards open. An instance can be shared by threads, forked and
     pickled, so it is a Grain source and a PyTorch map-style dataset as it stands.
 
+    `where`, `select` and `with_columns` return views: other `Records` over the same stored audio.
+
     Args:
-        dataset: A folder that `ingest` or `write` made, or a list of them to read end to end.
-        split: Which split to read.
+        dataset: A folder that `ingest` or `write` made, or `Records`; or a list of them to read
+            end to end.
+        split: Which split to read, or a list of them. `Records` are taken whole unless it is given.
         columns: The features to return; all of them by default.
     """
 
     def __init__(
         self,
-        dataset: files.Path | Sequence[files.Path],
+        dataset: "Source | Sequence[Source]",
         *,
-        split: str = "train",
+        split: str | Sequence[str] = DEFAULT_SPLIT,
         columns: Sequence[str] | None = None,
     ) -> None:
-        self._joined = JoinedSplit(dataset, split, columns)
+        dataset = sources_in(dataset)
+        self._view = open_view(dataset, split, columns)
+        self._names = tuple(self._view.features)
+        # Decoding all of a record is quicker than choosing from it.
+        self._is_plain = all(tuple(r.features) == self._names for r in self._view.readers)
+        self._released_repr = _released_repr(dataset, split, columns)
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
         """Each feature's `dtype` and `shape`, where None marks an axis that varies."""
         return {
             name: {"dtype": feature.dtype, "shape": feature.shape}
-            for name, feature in self._joined.features.items()
+            for name, feature in self._view.features.items()
         }
 
     @property
     def sample_rates(self) -> list[int]:
         """The rates that the audio is stored at."""
-        return self._joined.sample_rates
+        return list(self._view.sample_rates)
 
     def classes(self, feature: str = "label") -> list[str]:
         """Returns the values of a text feature, sorted. `from_records` numbers labels so.
 
-        They are gathered from every split, so that the splits agree, and leave out empty text.
-        A dataset lists up to 10,000 values of `label`; anything else is read from its table.
+        They are gathered from every split, and from records that a view leaves out, so that all
+        of those agree. Empty text is left out.
         """
-        return self._joined.classes(feature)
+        return views.sorted_vocabulary(self._view, feature, set)
+
+    def characters(self, feature: str = "text") -> list[str]:
+        """Returns the characters of a text feature, as `classes` does its values.
+
+        `from_records(target="characters")` numbers them from 1, since 0 is CTC's blank.
+        """
+        return views.sorted_vocabulary(self._view, feature, views.characters_of)
+
+    def table(self, columns: Sequence[str] | None = None) -> "pyarrow.Table":
+        """Returns a row for each record, in memory, with every feature but the bulky ones.
+
+        Args:
+            columns: The features to give, if not all of them.
+        """
+        import pyarrow as pa
+
+        view = self._view
+        names = list(filter(view.is_column, view.names) if columns is None else _listed(columns))
+        return pa.table(
+            {
+                name: pa.chunked_array(view.column(name), table.arrow_type(view.feature(name)))
+                for name in names
+            }
+        )
+
+    def where(self, predicate: Callable[[Mapping[str, Any]], Any]) -> "Records":
+        """Returns a view of the records whose row of the table passes a test.
+
+        Args:
+            predicate: Such as `lambda row: row["num_samples"] > 3200`. It runs now, and only the
+                columns that it asks for are read.
+        """
+        return _of(views.Selected(self._view, selecting.matching(self._view, predicate)))
+
+    def select(self, which: Any) -> "Records":
+        """Returns a view of some records, or of some features.
+
+        Args:
+            which: Positions in any order, which may repeat; a slice; a mask with a boolean for
+                each record; or the names of features.
+        """
+        if isinstance(which, str) or (
+            isinstance(which, list | tuple) and which and isinstance(which[0], str)
+        ):
+            return Records(self, columns=which)
+        return _of(views.Selected(self._view, selecting.chosen(self._view, which)))
+
+    def with_columns(self, columns: Any = None, /, **named: Any) -> "Records":
+        """Returns a view with features added or replaced: text, numbers, or lists of those.
+
+        Args:
+            columns: A dict like `named`, a DataFrame or an Arrow table. If it has an `id` column,
+                its rows are matched with records by that, and other records keep their values.
+            **named: For each feature, a function of a row as for `where`, a sequence with a value
+                for each record, or one value for all.
+        """
+        return _of(new_columns.extended(self._view, columns, named))
+
+    def save(
+        self,
+        out: files.Path,
+        *,
+        split: str | None = None,
+        shard_bytes: int | str = "128MiB",
+        compression: str | None = None,
+        overwrite: bool = False,
+    ) -> Summary:
+        """Makes these records a dataset, or adds them to one. Audio is copied, never decoded.
+
+        Args:
+            out: The dataset's folder; local or a URL.
+            split: Their split's name. By default each record keeps the one that it came from.
+            shard_bytes, compression, overwrite: See `write`.
+        """
+        return write.save(
+            self._view,
+            out,
+            split=split,
+            shard_bytes=shard_bytes,
+            compression=compression,
+            overwrite=overwrite,
+        )
 
     def __len__(self) -> int:
-        return self._joined.count
+        return self._view.count
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> decoder.Row: ...
@@ -70,8 +169,11 @@ class Records:
             if np.ndim(index):
                 return self.__getitems__(index)
             index = operator.index(index)
-        reader, number = self._joined.locate(index)
-        return decoder.decode(reader.read(number), self._joined.columns)
+        view = self._view
+        if not -view.count <= index < view.count:
+            raise selecting.out_of_range(index, view)
+        reader, number, added = view.locate(index % view.count)
+        return self._row(reader.read(number), added)
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[decoder.Row]:
         """Returns several records. PyTorch's DataLoader calls this for a batch."""
@@ -79,23 +181,106 @@ class Records:
 
     def __iter__(self) -> Iterator[decoder.Row]:
         """Yields the records in order. This works on gzip shards too."""
-        for reader in self._joined.readers:
-            for record in reader:
-                yield decoder.decode(record, self._joined.columns)
+        return (self._row(record, added) for _, _, record, added in self._view.stored_records())
+
+    def _row(self, record: memoryview, added: decoder.Row) -> decoder.Row:
+        if not added:
+            return decoder.decode(record, None if self._is_plain else self._names)
+        row = decoder.decode(record, [name for name in self._names if name not in added]) | added
+        return {name: row[name] for name in self._names}
 
     def __repr__(self) -> str:
-        # Grain stores this in its checkpoints, so it holds nothing that varies between runs.
-        roots, split, chosen = self._joined.roots, self._joined.split, self._joined.columns
-        columns = "" if chosen is None else f", columns={list(chosen)!r}"
-        return f"Records({roots if roots[1:] else roots[0]!r}, split={split!r}{columns})"
+        # Grain's checkpoints hold this, so it tells what the records are and not where.
+        text = _Repr(f"<Records: {len(self):,} of {self._splits}, checksum {self._view.checksum}>")
+        text.released = self._released_repr
+        return text
+
+    def __str__(self) -> str:
+        return f"{self._view.place}, {self._splits}: {len(self):,} records"
 
     def _repr_html_(self) -> str:
         lines = "".join(
             f"<tr><td>{html.escape(name)}</td><td>{html.escape(feature.dtype)}</td>"
             f"<td>{html.escape(str(list(feature.shape)))}</td></tr>"
-            for name, feature in self._joined.features.items()
+            for name, feature in self._view.features.items()
         )
         return (
-            f"<p><code>{html.escape(repr(self))}</code>: {len(self):,} records</p>"
+            f"<p>{html.escape(str(self))}</p>"
             f"<table><tr><th>feature</th><th>dtype</th><th>shape</th></tr>{lines}</table>"
         )
+
+    @property
+    def _splits(self) -> str:
+        return " and ".join(dict.fromkeys(reader.split for reader in self._view.readers))
+
+
+Source = files.Path | Records
+
+
+class _Repr(str):
+    """Also equals the `repr` of the first release, so that its Grain checkpoints are restored."""
+
+    released: str | None
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return str.__eq__(self, other) is True or (other is not None and other == self.released)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, ("".join(self),)
+
+
+def _released_repr(sources: Sequence[Any], split: Any, columns: Any) -> str | None:
+    if not all(isinstance(source, str | os.PathLike) for source in sources):
+        return None
+    roots = list(map(files.absolute, sources))
+    chosen = "" if columns is None else f", columns={_listed(columns)!r}"
+    return f"Records({roots if roots[1:] else roots[0]!r}, split={split!r}{chosen})"
+
+
+def _of(view: views.View) -> Records:
+    return Records(view)  # type: ignore[arg-type]
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def sources_in(dataset: Any) -> list[Any]:
+    return (
+        [dataset]
+        if isinstance(dataset, str | os.PathLike | Records | views.View)
+        else list(dataset)
+    )
+
+
+def open_view(
+    dataset: Any,
+    split: str | Sequence[str] = DEFAULT_SPLIT,
+    columns: Sequence[str] | None = None,
+    storage: files.Storage | None = None,
+) -> views.View:
+    """Returns the records that the arguments of `Records` name. Features are checked when used."""
+    names = _listed(split)
+    if not names or len(set(names)) < len(names):
+        raise OptionError(f"split is {split!r}; name at least one split, and each only once.")
+    parts: list[views.View] = []
+    for source in sources_in(dataset):
+        if isinstance(source, str | os.PathLike):
+            opened = layout.Dataset.open(source, storage)
+            parts += [views.Stored(SplitReader(opened, name)) for name in names]
+        elif isinstance(source, Records | views.View):
+            view = source._view if isinstance(source, Records) else source
+            parts.append(view if split is DEFAULT_SPLIT else selecting.in_splits(view, names))
+        else:
+            raise OptionError(
+                f"A dataset is a {type(source).__name__}. Give a folder that `ingest` or `write` "
+                "made, or Records."
+            )
+    if not parts:
+        raise OptionError("The list of datasets is empty; give at least one folder.")
+    joined = views.Joined(parts) if parts[1:] else parts[0]
+    return joined if columns is None else views.Projected(joined, _listed(columns))

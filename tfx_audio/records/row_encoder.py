@@ -40,28 +40,38 @@ class RowEncoder:
     def __init__(self, *, float16: bool) -> None:
         self._float16 = float16
         self.features: dict[str, Feature] = {}
+        self._shapes: dict[str, tuple[int, ...]] = {}
 
     def encode(self, row: Any) -> EncodedRecord:
-        self._check_keys(row)
+        self.check_keys(row)
+        entries, blobs, small = self.encode_values(row)
+        last, largest = blobs[-1] if blobs else ("", b"")
+        frames = (*self._shapes[last], 0)[0] if blobs else 0
+        audio_bytes = len(largest) if last == AUDIO else 0
+        return EncodedRecord(wire.example(entries, blobs), audio_bytes, frames, small)
+
+    def encode_values(
+        self, row: Mapping[str, Any]
+    ) -> tuple[list[bytes], list[tuple[str, wire.Buffer]], dict[str, Any]]:
+        """Returns the entries, the arrays with the audio or the largest last, and the table row."""
         entries: list[bytes] = []
         arrays: dict[str, np.ndarray] = {}
         for name, value in row.items():
             try:
-                self._see(name, self._encode(name, value, entries, arrays))
+                self._see(name, self.encode_value(name, value, entries, arrays))
             except (UnstorableError, UnicodeEncodeError) as error:
                 raise UnstorableError(f"key {name!r}: {error}") from None
         by_size = sorted(arrays, key=lambda name: (name == AUDIO, arrays[name].nbytes))
-        blobs = [(name, arrays[name].reshape(-1).view(np.uint8).data) for name in by_size]
-        frames = (*arrays[by_size[-1]].shape, 0)[0] if arrays else 0
+        self._shapes = {name: array.shape for name, array in arrays.items()}
         small = {
             name: arrays.get(name, row[name])
-            for name, f in self.features.items()
-            if table.is_column(name, f)
+            for name, feature in self.features.items()
+            if name in row and table.is_column(name, feature)
         }
-        audio_bytes = arrays[AUDIO].nbytes if AUDIO in arrays else 0
-        return EncodedRecord(wire.example(entries, blobs), audio_bytes, frames, small)
+        blobs = [(name, arrays[name].reshape(-1).view(np.uint8).data) for name in by_size]
+        return entries, list(blobs), small
 
-    def _check_keys(self, row: Any) -> None:
+    def check_keys(self, row: Any) -> None:
         if not isinstance(row, Mapping) or not row:
             found = "is empty" if isinstance(row, Mapping) else f"is a {type(row).__name__}"
             raise UnstorableError(f"it {found}. Yield dicts, such as {{'audio': samples}}.")
@@ -86,7 +96,7 @@ class RowEncoder:
         if known != found:
             self.features[name] = known.widened(found)
 
-    def _encode(
+    def encode_value(
         self, name: str, value: Any, entries: list[bytes], arrays: dict[str, np.ndarray]
     ) -> Feature:
         if type(value) is int and self.features.get(name) == Feature("scalar", "float64"):
@@ -109,7 +119,7 @@ class RowEncoder:
             and array.ndim <= 1
             and isinstance(next(array.flat, None), str | bytes)
         ):
-            return self._encode(name, array.tolist(), entries, arrays)
+            return self.encode_value(name, array.tolist(), entries, arrays)
         if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
             raise UnstorableError(
                 f"a {type(value).__name__} of this kind cannot be stored. Give numbers, text, "

@@ -1,10 +1,11 @@
 """Reads the records of one split of one dataset, by its index or in order."""
 
+import bisect
 import contextlib
 import io
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import crc32c
@@ -38,7 +39,7 @@ class SplitReader:
         self.features: dict[str, Feature] = dataset.split(split).features
         self.paths = dataset.shard_paths(split)
         counts = [shard.records for shard in dataset.split(split).shards]
-        self._firsts = [0, *itertools.accumulate(counts)]
+        self.firsts = [0, *itertools.accumulate(counts)]
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
@@ -47,6 +48,7 @@ class SplitReader:
         self._entry = index.ENTRIES[self._version]
         audio = self.features.get(AUDIO)
         self.has_flac = audio is not None and audio.encoding == FLAC
+        self.lacks_stated_encoding = self._version == 1 and bool(audio and audio.kind == AUDIO)
         # Set if the index alone says where the samples are, and what they are.
         self._raw_audio: np.dtype[Any] | None = None
         if self._version > 1 and audio and audio.kind == "audio" and len(audio.shape) == 1:
@@ -106,11 +108,26 @@ class SplitReader:
         return record
 
     def __iter__(self) -> Iterator[memoryview]:
+        return map(self.forwards(), range(self.count))
+
+    def forwards(self) -> Callable[[int], memoryview]:
+        """Returns a `read` for numbers that never fall, which streams gzip and remote shards."""
         if not self.is_gzip and not self.is_remote:
-            yield from map(self.read, range(self.count))
-            return
-        for number in range(len(self.paths)):
-            yield from self.read_shard(number)
+            return self.read
+        numbered: Iterator[tuple[int, memoryview]] = iter(())
+        end, at, record = 0, -1, memoryview(b"")
+
+        def read(number: int) -> memoryview:
+            nonlocal numbered, end, at, record
+            if number >= end:
+                shard = bisect.bisect_right(self.firsts, number) - 1
+                numbered = enumerate(self.read_shard(shard), self.firsts[shard])
+                end = self.firsts[shard + 1]
+            while at < number:
+                at, record = next(numbered)
+            return record
+
+        return read
 
     def shard(self, number: int) -> ShardFile:
         crcs = np.ascontiguousarray(self._checksums(number))
@@ -129,7 +146,7 @@ class SplitReader:
             yield record
 
     def _checksums(self, shard: int) -> np.ndarray:
-        return self.index["crc"][self._firsts[shard] : self._firsts[shard + 1]]
+        return self.index["crc"][self.firsts[shard] : self.firsts[shard + 1]]
 
     def small_features(self, names: Sequence[str] | None = None) -> Iterator[decoder.Row]:
         """Yields the table's rows, or some of its columns. Format 1 has none, so is read whole."""

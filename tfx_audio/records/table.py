@@ -47,6 +47,13 @@ def columns(features: Mapping[str, Feature]) -> list[str]:
     return [name for name, feature in features.items() if is_column(name, feature)]
 
 
+def arrow_type(feature: Feature) -> Any:
+    import pyarrow as pa
+
+    kind = pa.type_for_alias(_STAND_INS.get(feature.dtype, feature.dtype))
+    return pa.list_(kind) if feature.shape else kind
+
+
 def line(row: Mapping[str, Any]) -> bytes:
     encoded = _ENCODER.encode(row)
     # The fast encoder writes NaN and infinity as null.
@@ -59,11 +66,7 @@ def write(out: IO[bytes], parts: Iterable[IO[bytes]], features: Mapping[str, Fea
     import pyarrow.json
     import pyarrow.parquet as pq
 
-    def field(name: str) -> pa.Field:
-        kind = pa.type_for_alias(_STAND_INS.get(features[name].dtype, features[name].dtype))
-        return pa.field(name, pa.list_(kind) if features[name].shape else kind)
-
-    schema = pa.schema(map(field, columns(features)))
+    schema = pa.schema((name, arrow_type(features[name])) for name in columns(features))
     parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
     group: list[pa.Table] = []
     with pq.ParquetWriter(out, schema) as writer:

@@ -1,19 +1,20 @@
-"""Stores any stream of rows as a split."""
+"""Adds splits to a dataset: any stream of rows, or the records of a view."""
 
-import contextlib
-import numbers
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DatasetError
-from tfx_audio.records import layout
-from tfx_audio.records.description import Contents, Description
+from tfx_audio.records import copying, layout
+from tfx_audio.records.clip_rows import ClipRowEncoder, is_clip
+from tfx_audio.records.description import Contents, Description, Split
 from tfx_audio.records.parts import join_parts
 from tfx_audio.records.publish import Publisher
 from tfx_audio.records.row_encoder import RowEncoder, UnstorableError
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.summary import Summary
+from tfx_audio.records.views import View
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locks import Lock, locked
@@ -35,6 +36,7 @@ def write(
 ) -> Summary:
     """Stores rows, in order, as one split of a dataset. Only one row is ever in memory.
 
+    Rows that `Records` gave of ingested clips are stored as clips again, measured afresh.
     Call it again to add another split. If `rows` raises, so does this, and `out` is as it was.
 
     Args:
@@ -52,49 +54,78 @@ def write(
         CorpusError: If a row cannot be stored. The message names the row and the key.
         DatasetError: If the split exists, or `out` holds something else or is in use.
     """
-    root = files.absolute(out)
     checks.split_name(split)
-    checks.one_of("compression", compression, (None, "gzip"))
     record_limit = min(checks.parse_size("max_record_bytes", max_record_bytes), checks.GIB)
-    shard_limit = checks.parse_size("shard_bytes", shard_bytes)
-    storage = Storage.of()
+    shards = _shard_options(shard_bytes, compression)
+
+    def stage(publisher: Publisher) -> dict[str, Split]:
+        storage, staging = publisher.storage, publisher.staging
+        with ShardWriter(storage, staging, split, 0, **shards) as writer:
+            contents = _write_rows(rows, writer, float16, record_limit, publisher.lock)
+            part = writer.finish()
+        return {split: join_parts(storage, staging, split, [part], contents)}
+
+    return _add_splits(out, [split], stage, overwrite)
+
+
+def save(
+    view: View,
+    out: files.Path,
+    *,
+    split: str | None,
+    shard_bytes: int | str,
+    compression: str | None,
+    overwrite: bool,
+) -> Summary:
+    """See `Records.save`."""
+    shards = _shard_options(shard_bytes, compression)
+    if not view.count:
+        raise CorpusError(f"The view of {view.place} has no records to save. Loosen its filters.")
+
+    def homes() -> Iterator[str]:
+        if split is not None:
+            return itertools.repeat(checks.split_name(split), view.count)
+        return view.stored_splits()
+
+    def stage(publisher: Publisher) -> dict[str, Split]:
+        return copying.stage(view, homes(), publisher, **shards)
+
+    return _add_splits(out, set(homes()), stage, overwrite)
+
+
+def _shard_options(shard_bytes: int | str, compression: str | None) -> dict[str, Any]:
+    checks.one_of("compression", compression, (None, "gzip"))
+    limit = checks.parse_size("shard_bytes", shard_bytes)
+    return {"shard_bytes": limit, "compression": compression}
+
+
+def _add_splits(
+    out: files.Path,
+    names: Collection[str],
+    stage: Callable[[Publisher], dict[str, Split]],
+    overwrite: bool,
+) -> Summary:
+    root, storage = files.absolute(out), Storage.of()
     with locked(storage, root) as lock:
         publisher = Publisher(storage, root, lock)
-        old, staging = _admit(publisher, split, overwrite), publisher.staging
-        publisher.discard_staging()
-        try:
-            with ShardWriter(
-                storage, staging, split, 0, shard_bytes=shard_limit, compression=compression
-            ) as writer:
-                contents = _write_rows(
-                    rows, writer, RowEncoder(float16=float16), record_limit, lock
-                )
-                part = writer.finish()
-            new = {split: join_parts(storage, staging, split, [part], contents)}
-            splits = old.splits | new if old else new
+        old = _admit(publisher, names, overwrite)
+        with publisher.fresh_staging():
+            splits = (old.splits if old else {}) | stage(publisher)
             publisher.commit(Description(made_by="write", splits=splits), old)
-        finally:
-            # The next write removes what is left, and this must not hide the first failure.
-            with contextlib.suppress(OSError, DatasetError):
-                publisher.discard_staging()
         return Summary.of(layout.Dataset.open(root, storage))
 
 
-def _admit(publisher: Publisher, split: str, overwrite: bool) -> layout.Dataset | None:
-    """Returns the dataset to add the split to."""
+def _admit(publisher: Publisher, names: Collection[str], overwrite: bool) -> layout.Dataset | None:
+    """Returns the dataset to add the splits to."""
     old, root = publisher.prepare(overwrite), publisher.root
     if old is None:
-        if not overwrite and publisher.storage.stat(
-            files.join(root, layout.STAGING, layout.INGEST_STATE)
-        ):
-            raise DatasetError(
-                f"{root} holds an unfinished ingest. Finish it, or choose another folder."
-            )
+        if not overwrite:
+            publisher.check_no_ingest()
     elif old.description.made_by != "write":
         raise DatasetError(f"{root} was made by ingest, and never changes. Choose another folder.")
-    elif split in old.splits and not overwrite:
+    elif (taken := sorted(old.splits.keys() & names)) and not overwrite:
         raise DatasetError(
-            f"{root} already has a split {split!r}. Choose another name, or pass overwrite=True."
+            f"{root} already has a split {taken[0]!r}. Choose another name, or pass overwrite=True."
         )
     return old
 
@@ -102,14 +133,17 @@ def _admit(publisher: Publisher, split: str, overwrite: bool) -> layout.Dataset 
 def _write_rows(
     rows: Iterable[Mapping[str, Any]],
     writer: ShardWriter,
-    encoder: RowEncoder,
+    float16: bool,
     record_limit: int,
     lock: Lock,
 ) -> Contents:
     if isinstance(rows, Mapping) or callable(rows):
         raise CorpusError(f"rows is a {type(rows).__name__}. Give a list or a generator of dicts.")
-    contents = Contents(features=encoder.features)
+    encoder, contents = RowEncoder(float16=float16), Contents()
     for number, row in enumerate(rows):
+        if not number:
+            encoder = ClipRowEncoder(float16=float16) if is_clip(row) else encoder
+            contents.features = encoder.features
         try:
             record = encoder.encode(row)
         except UnstorableError as error:
@@ -120,12 +154,8 @@ def _write_rows(
                 f"Row {number:,} takes {checks.format_size(size)}, and the limit is "
                 f"{checks.format_size(record_limit)}. Cut it up, or raise max_record_bytes."
             )
-        rate = row.get("sample_rate")
-        has_rate = "audio" in row and isinstance(rate, numbers.Real) and 1 <= float(rate) < 2**31
-        if has_rate and len(contents.sample_rates) < 100:
-            contents.sample_rates.add(int(row["sample_rate"]))
-        contents.add_labels([row.get("label")])
-        writer.add(record, record.frames / float(row["sample_rate"]) if has_rate else 0.0)
+        rate = contents.add_row(record.row, has_audio="audio" in row)
+        writer.add(record, record.frames / rate if rate else 0.0)
         lock.check()
         writer.keep()
     if not encoder.features:

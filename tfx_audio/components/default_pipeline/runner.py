@@ -24,6 +24,8 @@ from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.components.plumbing.training_input import check_trainable
 from tfx_audio.inference.model import latest_version
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
+from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.layout import Dataset, split_folder
 
 
@@ -92,6 +94,9 @@ def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
     """Says at once what would stop a later step. Returns the sample rate."""
     counts = {name: split.records for name, split in dataset.splits.items()}
     check_trainable(source, counts, dataset.split("train").features if "train" in counts else {})
+    audio = dataset.split("train").features.get(AUDIO)
+    if audio and audio.dtype not in WAVEFORM_DTYPES:
+        raise CorpusError(f"The audio of {source} is {audio.dtype}. {WRITE_WAVEFORMS}")
     rates = sorted(
         {rate for name in ("train", "eval") for rate in dataset.split(name).sample_rates}
     )

@@ -3,28 +3,30 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError, OptionError
 from tfx_audio.components.plumbing.request import Request
-from tfx_audio.corpora.splits import HoldOut, SplitPolicy
+from tfx_audio.corpora.splits import SplitPolicy
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.resplit import new_homes
 from tfx_audio.ingestion.review import reviewed
-from tfx_audio.records import decoder, layout, table
+from tfx_audio.records import copying, decoder, layout
 from tfx_audio.records.audio_encodings import FLOAT32, PCM16
-from tfx_audio.records.clip_encoder import MEASURED, clip_record
-from tfx_audio.records.description import Contents, Feature, Split
-from tfx_audio.records.joined_splits import common_features
-from tfx_audio.records.parts import join_parts
+from tfx_audio.records.clip_encoder import clip_record
+from tfx_audio.records.clip_rows import DERIVED, ClipRowEncoder
+from tfx_audio.records.description import Feature, Split
 from tfx_audio.records.publish import Publisher
-from tfx_audio.records.shard_writer import EncodedRecord, ShardWriter
+from tfx_audio.records.shard_writer import EncodedRecord
 from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.views import Joined, Stored
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
 
@@ -53,7 +55,7 @@ def link_or_copy(dataset: layout.Dataset, out: str, asked: Request) -> None:
         linked = {name: target for name, target in targets.items() if target and uses[target] == 1}
         linked = {} if rate or options.hold_out else linked
         copied = [reader for name, reader in readers.items() if name not in linked]
-        splits = _copy(copied, publisher.staging, options, policy, rate, notes) if copied else {}
+        splits = _copy(copied, publisher, options, policy, rate, notes) if copied else {}
     links = {layout.REJECTS: layout.REJECTS} if dataset.description.made_by == "ingest" else {}
     for name, target in linked.items():
         split = splits[target] = dataset.split(name)
@@ -70,34 +72,23 @@ def link_or_copy(dataset: layout.Dataset, out: str, asked: Request) -> None:
     publisher.commit(description, None)
 
 
-def copier(features: Mapping[str, Feature]) -> Callable[[memoryview, int], EncodedRecord]:
-    """Returns a function from a stored record and its frames to what a ShardWriter takes."""
-    small = table.columns(features)
-    has_audio = decoder.AUDIO in features and features[decoder.AUDIO].shape
-
-    def copied(record: memoryview, frames: int) -> EncodedRecord:
-        audio_bytes = decoder.audio_bytes(record) if has_audio else 0
-        return EncodedRecord([record], audio_bytes, frames, decoder.decode(record, small))
-
-    return copied
-
-
 def _new_rate(dataset: layout.Dataset, wanted: int | None) -> int | None:
     """Returns the rate to resample to, if any."""
     rates = {rate for split in dataset.splits.values() for rate in split.sample_rates}
     if wanted is None or rates <= {wanted}:
         return None
-    if dataset.description.made_by != "ingest":
+    audio = [split.features.get(decoder.AUDIO) for split in dataset.splits.values()]
+    if not all(feature and feature.kind == decoder.AUDIO for feature in audio):
         raise OptionError(
             f"sample_rate is {wanted}, but {dataset.root} was written at {sorted(rates)}. Leave "
-            "out sample_rate (--sample-rate), or give its Records to tfx_audio.ingest."
+            "out sample_rate (--sample-rate), or first resample it with ingest."
         )
     return wanted
 
 
 def _copy(
     readers: list[SplitReader],
-    staging: str,
+    publisher: Publisher,
     options: IngestOptions,
     policy: SplitPolicy,
     rate: int | None,
@@ -111,67 +102,34 @@ def _copy(
         dataset.root,
         "resample them" if rate else "assign them to new splits",
     )
-    features, contents = common_features(readers, None), Contents()
-    contents.merge(dataset.split(reader.split) for reader in readers)
-    by = options.split_by or next((name for name in ("source", "id") if name in features), None)
-    small, hold_out = table.columns(features), HoldOut(options)
-    if by and by not in small:
-        raise OptionError(f"split_by is {by!r}; choose from {', '.join(small)}.")
-
-    def to_assign() -> Iterator[tuple[str, float]]:
-        for reader in (reader for reader in readers if not policy.whole(reader.split)):
-            for number, row in enumerate(reader.small_features(small)):
-                if not hold_out.split_of(row):
-                    yield str(row[by] if by else number), reader.entry(number)[5]
-
-    policy.settle(to_assign(), {policy.whole(name) or "" for name in dataset.splits}, notes)
-    with contextlib.ExitStack() as stack:
-        writers: dict[str, ShardWriter] = {}
-        copied, longest = copier(features), 0
-        for reader in readers:
-            whole = policy.whole(reader.split)
-            for number, record in enumerate(reader):
-                frames, seconds = reader.entry(number)[4:6]
-                copy = copied(record, frames)
-                held = hold_out.split_of(copy.row)
-                key = str(copy.row[by] if by else number)
-                split = policy.held(held) if held else whole or policy.by_key(key)
-                if split not in writers:
-                    writers[split] = stack.enter_context(
-                        ShardWriter(
-                            dataset.storage, staging, split, 0, shard_bytes=options.shard_limit
-                        )
-                    )
-                copy = _resampled(record, features, rate, notes) if rate else copy
-                longest = max(longest, copy.frames)
-                writers[split].add(copy, seconds)
-        hold_out.check_all_matched(small)
-        if rate:
-            audio = contents.features[decoder.AUDIO]
-            largest = (longest, *audio.largest[1:])
-            contents.features[decoder.AUDIO] = dataclasses.replace(audio, largest=largest)
-            contents.sample_rates = {rate}
-        return {
-            split: join_parts(dataset.storage, staging, split, [writers[split].finish()], contents)
-            for split in sorted(writers, reverse=True)
-        }
+    view = Joined(list(map(Stored, readers)))
+    filled = {policy.whole(name) or "" for name in dataset.splits}
+    splits = copying.stage(
+        view,
+        new_homes(view, options, policy, filled, notes)(),
+        publisher,
+        shard_bytes=options.shard_limit,
+        compression=None,
+        change=functools.partial(_resampled, rate=rate, notes=notes) if rate else None,
+    )
+    return dict(sorted(splits.items(), reverse=True))
 
 
 def _resampled(
     record: memoryview, features: Mapping[str, Feature], rate: int, notes: Warnings
 ) -> EncodedRecord:
-    row, encoding = decoder.decode(record), features[decoder.AUDIO].encoding or PCM16
+    row, encoding = decoder.decode(record), features[decoder.AUDIO].encoding or FLOAT32
     samples = row.pop(decoder.AUDIO).reshape(row["num_samples"], -1)
     recording = Recording(row["sample_rate"], samples.shape[1], "", iter([samples]))
     sample_type = FLOAT32 if encoding == FLOAT32 else PCM16
     blocks = list(conform(recording, rate=rate, channels="keep", encoding=sample_type))
     for warning in recording.warnings:
-        notes.add(*warning, row["id"])
-    row["offset"] = round(row["offset"] * rate / recording.rate)
-    kept = {
-        name: value.tolist() if isinstance(value, np.ndarray) else value
-        for name, value in row.items()
-        if name not in MEASURED
-    }
-    lists = {name: feature for name, feature in features.items() if feature.kind == "list"}
-    return clip_record(np.concatenate(blocks), rate, encoding, kept, lists)
+        notes.add(*warning, row.get("id", ""))
+    if "offset" in row:
+        row["offset"] = round(row["offset"] * rate / recording.rate)
+    kept = {name: value for name, value in row.items() if name not in DERIVED}
+    encoder = ClipRowEncoder(float16=False)
+    encoder.features |= features
+    entries, blobs, small = encoder.encode_values(kept)
+    clip = clip_record(np.concatenate(blocks), rate, encoding, {}, {}, (entries, blobs))
+    return clip._replace(row=small | dict(clip.row))

@@ -5,21 +5,20 @@ import dataclasses
 import itertools
 from collections.abc import Container, Iterator, Mapping
 
+import numpy as np
+
 from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.components.plumbing.dataset_input import copier
 from tfx_audio.corpora.split_names import EVAL, TRAIN
 from tfx_audio.ingestion import leaks
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.review import reviewed
-from tfx_audio.records import layout, table
+from tfx_audio.records import copying, layout, table
 from tfx_audio.records.decoder import Row
-from tfx_audio.records.description import Contents
-from tfx_audio.records.parts import join_parts
 from tfx_audio.records.publish import Publisher
-from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.summary import format_duration
+from tfx_audio.records.views import Selected, Stored
 from tfx_audio.records.warnings import Warnings
 from tfx_audio.tasks import DEFAULT_TASK
 
@@ -65,30 +64,23 @@ def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:
             "audio is in another split too"
         )
         notes, publisher = Warnings(), Publisher(dataset.storage, dataset.root)
-        contents = Contents(
-            features=old.features, sample_rates=old.sample_rates, channels=old.channels
-        )
-        with ShardWriter(
-            dataset.storage,
-            publisher.staging,
-            TRAIN,
-            0,
-            shard_bytes=options.shard_limit,
-            compression=options.compression,
-        ) as writer:
-            copied = copier(old.features)
-            pairs = zip(train, known.twins(compared(train)), strict=True)
-            for number, (record, (row, twin)) in enumerate(pairs):
+
+        def kept() -> Iterator[np.ndarray]:
+            for number, (row, twin) in enumerate(known.twins(compared(train))):
                 if twin:
                     notes.add("left-out", message, str(row.get("id", number)))
                 else:
-                    frames, length = train.entry(number)[4:6]
-                    copy = copied(record, frames)
-                    contents.add_labels([copy.row.get("label")])
-                    writer.add(copy, length)
-            new = join_parts(dataset.storage, publisher.staging, TRAIN, [writer.finish()], contents)
+                    yield np.array([number])
+
+        new = copying.stage(
+            Selected(Stored(train), kept()),
+            itertools.repeat(TRAIN),
+            publisher,
+            shard_bytes=options.shard_limit,
+            compression=options.compression,
+        )
     warnings = [*dataset.description.warnings, *notes]
     changed = dataclasses.replace(
-        dataset.description, splits=dataset.splits | {TRAIN: new}, warnings=warnings
+        dataset.description, splits=dataset.splits | new, warnings=warnings
     )
     publisher.commit(reviewed(changed, publisher, readers, options), dataset)

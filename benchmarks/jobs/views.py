@@ -1,0 +1,85 @@
+"""The work that benchmarks.views measures."""
+
+import gc
+import resource
+import time
+from typing import Any
+
+import numpy as np
+
+import tfx_audio
+
+_TESTS = {
+    "num_samples": lambda row: row["num_samples"] > 400,
+    "label": lambda row: row["label"] != "class 3",
+    "id": lambda row: not row["id"].endswith("7.wav"),
+}
+
+
+def write(out: str, count: str) -> dict[str, Any]:
+    """Stores very short clips with all of ingest's features, so that any cost of a view shows."""
+    noise = np.random.default_rng(0).integers(-9000, 9000, 2000) / np.float32(32768)
+    measured = ("num_samples", "channels", "rms", "peak", "clipped_fraction", "silent_fraction")
+
+    def row(n: int) -> dict[str, Any]:
+        name = f"speaker{n % 997}/{n:08d}.wav"
+        return dict.fromkeys((*measured, "digest", "offset"), 0) | {
+            "audio": noise[n % 991 :][: 200 + n * 7919 % 601],
+            "id": name,
+            "source": name,
+            "sample_rate": 16_000,
+            "source_sample_rate": 16_000,
+            "source_channels": 1,
+            "codec": "wav",
+            "label": f"class {n % 10}",
+        }
+
+    return tfx_audio.write(map(row, range(int(count))), out).splits
+
+
+def where(dataset: str, column: str) -> dict[str, Any]:
+    """Timed from before the first import of Arrow. The peak is the whole process's."""
+    start = time.perf_counter()
+    kept = len(tfx_audio.Records(dataset).where(_TESTS[column]))
+    seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
+    return {"seconds": seconds, "kept": kept, "peak_mib": usage.ru_maxrss / 1024}
+
+
+def epoch(dataset: str, kind: str) -> dict[str, Any]:
+    from tfx_audio import data
+
+    records = tfx_audio.Records(dataset)
+    if kind != "whole":
+        records = records.where(_TESTS["label"])
+    if kind == "relabelled":
+        records = records.with_columns(label=lambda row: row["label"].upper())
+    batches = data.from_records(records, label="label", shuffle=True)
+    start = time.perf_counter()
+    count = sum(len(labels) for _, labels in batches)
+    return {"seconds": time.perf_counter() - start, "records": count}
+
+
+def make_and_drop(dataset: str, helper: str) -> dict[str, Any]:
+    import psutil
+
+    from tfx_audio import data, features
+
+    def make() -> Any:
+        if helper == "from_records":
+            view = tfx_audio.Records(dataset).where(_TESTS["label"])
+            steps = [features.RandomGain(), features.SpecAugment()]
+            return data.from_records(view, label="label", augment=steps, features="log_mel")
+        matrix = np.ones((1000, 1000))
+        if helper == "from_rows":
+            return data.from_rows(matrix, window=50, hop=25)
+        return getattr(data, helper)(matrix)
+
+    def mib_after(count: int) -> float:
+        for _ in range(count):
+            data.first(make())
+            gc.collect()
+        return psutil.Process().memory_info().rss / 2**20
+
+    # The first few load what TensorFlow keeps for good.
+    before = mib_after(5)
+    return {"added_mib": mib_after(200) - before}

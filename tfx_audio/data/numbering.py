@@ -1,0 +1,71 @@
+"""The numbers that text labels and characters get."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfx_audio.common.errors import OptionError
+from tfx_audio.records import views
+
+UNKNOWN = "unknown"
+_logger = logging.getLogger("tfx_audio")
+
+
+class Numbering:
+    """Numbers from 0. Empty text is -1, and any other is UNKNOWN's if that is among `names`."""
+
+    def __init__(
+        self, view: views.View, feature: str, classes: Sequence[str] | None, symbols: views.Symbols
+    ) -> None:
+        if classes is None:
+            self.names = views.sorted_vocabulary(view, feature, symbols)
+            if feature in view.added:
+                _warn_if_splits_may_differ(view, feature, symbols)
+        else:
+            self.names = list(classes)
+            _check(view, feature, self.names, symbols)
+        self._numbers = {"": -1} | {name: number for number, name in enumerate(self.names)}
+        self._other = self._numbers.get(UNKNOWN, -1) if classes is not None else -1
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
+        # Not a lookup table, which is either never freed or cannot be sent to a tf.data service.
+        known = len(self._numbers)
+        places = tf.unique(tf.concat([list(self._numbers), tf.reshape(texts, [-1])], 0)).idx[known:]
+        numbers = tf.constant([*self._numbers.values(), self._other], tf.int64)
+        found = tf.gather(numbers, tf.minimum(places, known))
+        return tf.ensure_shape(tf.reshape(found, tf.shape(texts)), texts.shape)
+
+    def of(self, text: Any) -> int:
+        return self._numbers.get(text, self._other)
+
+
+def _check(view: views.View, feature: str, names: list[str], symbols: views.Symbols) -> None:
+    if not names or len(set(names)) < len(names) or not all(isinstance(n, str) for n in names):
+        raise OptionError(f"classes is {names[:12]}; give texts, each of them once.")
+    if UNKNOWN in names:
+        return
+    missing = view.vocabulary(feature, symbols) - {"", *names}
+    if missing and view.is_column(feature):
+        missing &= views.symbols_in(view.column(feature), symbols)
+    if missing:
+        raise OptionError(
+            f"classes lacks {sorted(missing)[:5]}, which the dataset has. Add them, or add "
+            f"{UNKNOWN!r} to stand for all others."
+        )
+
+
+def _warn_if_splits_may_differ(view: views.View, feature: str, symbols: views.Symbols) -> None:
+    read = {(reader.dataset.root, reader.split) for reader in view.readers}
+    others = {(r.dataset.root, name) for r in view.readers for name in r.dataset.splits} - read
+    stored = views.Joined(list(map(views.Stored, view.readers)))
+    if others and stored.vocabulary(feature, symbols) != view.vocabulary(feature, symbols):
+        _logger.warning(
+            "%r is numbered by the values that with_columns gave this split alone. Give every "
+            "split the same classes=, so that their numbers agree.",
+            feature,
+        )

@@ -1,0 +1,110 @@
+"""Turns what users give to `where` and `select` into the positions of records."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfx_audio.common.errors import OptionError
+from tfx_audio.records.columns import python_values
+from tfx_audio.records.views import Selected, View
+
+_STEP = 1 << 16
+
+
+class _Columns(dict[str, list[Any]]):
+    """The columns of some records, each read when a row is first asked for it."""
+
+    def __init__(self, view: View, positions: np.ndarray) -> None:
+        self.view, self.positions = view, positions
+
+    def __missing__(self, name: str) -> list[Any]:
+        self.view.require_column(name)
+        values = self[name] = python_values(self.view.take(name, self.positions))
+        return values
+
+
+class TableRow(Mapping[str, Any]):
+    """A record's small features."""
+
+    __slots__ = ("_columns", "_number")
+
+    def __init__(self, columns: _Columns, number: int) -> None:
+        self._columns, self._number = columns, number
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name][self._number]
+
+    def __contains__(self, name: Any) -> bool:
+        return self._columns.view.is_column(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self._columns.view.names)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def table_rows(view: View, positions: np.ndarray) -> Iterator[TableRow]:
+    return map(TableRow, itertools.repeat(_Columns(view, positions)), range(len(positions)))
+
+
+def matching(view: View, predicate: Callable[[Mapping[str, Any]], Any]) -> Iterator[np.ndarray]:
+    if not callable(predicate):
+        raise OptionError(
+            f"where was given a {type(predicate).__name__}. Give a function of a row, such as "
+            "lambda row: row['label'] == 'dog'. For positions or a mask, use select."
+        )
+    for positions in view.chunks():
+        verdicts = map(bool, map(predicate, table_rows(view, positions)))
+        yield positions[np.fromiter(verdicts, bool, len(positions))]
+
+
+def chosen(view: View, given: Any) -> Iterator[np.ndarray]:
+    """Yields the positions in a slice, a mask or a sequence of them."""
+    if isinstance(given, slice):
+        given = range(*given.indices(view.count))
+    positions = given if isinstance(given, range) else np.asarray(given)
+    if isinstance(positions, np.ndarray):
+        if positions.ndim != 1 or (positions.dtype.kind not in "biu" and positions.size):
+            raise OptionError(
+                f"select was given a {type(given).__name__} that is not a list of positions. Give "
+                "whole numbers, a slice, a mask of booleans, or the names of features."
+            )
+        if positions.dtype == bool:
+            if len(positions) != view.count:
+                raise OptionError(
+                    f"The mask has {len(positions):,} entries, but there are {view.count:,} "
+                    "records. Make it from this view's own table."
+                )
+            positions = np.flatnonzero(positions)
+    for start in range(0, len(positions), _STEP):
+        chunk = np.array(positions[start : start + _STEP], np.int64)
+        if len(wrong := chunk[(chunk < -view.count) | (chunk >= view.count)]):
+            raise out_of_range(int(wrong[0]), view)
+        yield chunk % view.count
+
+
+def out_of_range(position: int, view: View) -> IndexError:
+    return IndexError(f"Record {position:,} is out of range: there are {view.count:,}.")
+
+
+def in_splits(view: View, names: Sequence[str]) -> View:
+    """Returns those of a view's records that come from these splits."""
+    held = [reader.split for reader in view.readers]
+    if unknown := [name for name in names if name not in held]:
+        raise OptionError(
+            f"split is {unknown[0]!r}, but the Records given come from "
+            f"{' and '.join(map(repr, dict.fromkeys(held)))}. Leave out split, or open that one."
+        )
+    if (is_wanted := np.isin(held, names)).all():
+        return view
+    chunks = view.chunks(for_table=False)
+    return Selected(view, (chunk[is_wanted[view.places(chunk)[0]]] for chunk in chunks))
