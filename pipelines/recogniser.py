@@ -9,6 +9,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 import tfx_audio
 from tfx_audio import data, features
@@ -25,38 +26,50 @@ def batches(dataset: str, split: str) -> Any:
         target="characters",
         features="log_mel",
         lengths=True,
-        batch_seconds=40,
+        mask=True,
+        batch_seconds=20,
         shuffle=True,
         augment=steps if split == "train" else None,
     )
 
 
 def output_lengths(inputs: Any) -> Any:
-    return (inputs["num_frames"] + STRIDE - 1) // STRIDE
+    return tf.cast((inputs["num_frames"] + STRIDE - 1) // STRIDE, tf.int32)
 
 
 class Recogniser(keras.Model):
     """CTC needs the lengths of the inputs too, which an ordinary Keras loss never sees."""
 
+    def __init__(self, symbols: int) -> None:
+        super().__init__()
+        self.stack = keras.Sequential([keras.Input([None, 64])])
+        for stride in (STRIDE, 1, 1, 1):
+            self.stack.add(keras.layers.Conv1D(128, 7, stride, "same", activation="relu"))
+            self.stack.add(keras.layers.LayerNormalization())
+        self.stack.add(keras.layers.Dense(symbols))
+
+    def call(self, x: Any) -> Any:
+        # Each clip loses its own mean, and its padding becomes zero.
+        inside = tf.cast(x["mask"], tf.float32)[..., None]
+        mean = (
+            tf.reduce_sum(x["features"] * inside, 1) / tf.cast(x["num_frames"], tf.float32)[:, None]
+        )
+        return self.stack((x["features"] - mean[:, None]) * inside / 10)
+
     def compute_loss(self, x: Any, y: Any, y_pred: Any, *_: Any, **__: Any) -> Any:
-        losses = keras.ops.ctc_loss(y["tokens"], y_pred, y["num_tokens"], output_lengths(x))
-        return keras.ops.mean(losses)
-
-
-def build(characters: int) -> keras.Model:
-    inputs = {"features": keras.Input([None, 64]), "num_frames": keras.Input([], dtype="int64")}
-    x = inputs["features"]
-    for stride in (STRIDE, 1, 1, 1):
-        x = keras.layers.BatchNormalization(momentum=0.8)(x)
-        x = keras.layers.Conv1D(128, 7, stride, "same", activation="relu")(x)
-    # One more for CTC's blank, which is 0.
-    return Recogniser(inputs, keras.layers.Dense(characters + 1)(x))
+        # Sparse labels get TensorFlow's fast kernel for the CPU.
+        tokens = tf.RaggedTensor.from_tensor(y["tokens"], y["num_tokens"]).to_sparse()
+        losses = tf.nn.ctc_loss(
+            tokens, y_pred, None, output_lengths(x), logits_time_major=False, blank_index=0
+        )
+        return tf.reduce_mean(losses)
 
 
 def main(dataset: str, epochs: int = 20) -> float:
+    # 0 is CTC's blank.
     alphabet = np.array(["", *tfx_audio.Records(dataset).characters()])
-    model = build(len(alphabet) - 1)
-    model.compile(keras.optimizers.Adam(2e-3, clipnorm=5))
+    model = Recogniser(len(alphabet))
+    model.compile(keras.optimizers.Adam(1e-3, clipnorm=5), jit_compile=False)
     model.fit(batches(dataset, "train"), epochs=epochs, shuffle=False, verbose=2)
     pairs: list[tuple[str, str]] = []
     for x, y in batches(dataset, "eval"):
