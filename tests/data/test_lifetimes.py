@@ -36,6 +36,24 @@ step(), list(map(next, kept))
 print("the end", file=sys.stderr)
 """
 
+COLLECTED_WHILE_BUSY = """
+import gc, time
+import numpy as np
+from tfx_audio import data
+
+class Collecting:
+    def __len__(self): return 10_000
+    def __getitem__(self, n): time.sleep(0.02); gc.collect(2 * (n == 2)); return np.ones(3)
+
+dataset = data.from_source(Collecting(), batch_size=1)
+for _ in range(3):
+    cycle = [iter(dataset)]
+    cycle.append(cycle)
+    next(cycle[0])
+    del cycle
+    time.sleep(0.5)
+"""
+
 UNDER_A_STRATEGY = """
 import runpy, sys, tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
@@ -54,6 +72,10 @@ def python(script, *arguments):
 def test_a_script_that_keeps_busy_iterators_exits_quietly(sounds, ingest):
     paths = [ingest(sounds, compression=form).path for form in (None, "gzip")]
     assert python(BUSY_AT_EXIT, *paths).stderr.endswith("the end\n")
+
+
+def test_an_iterator_that_is_collected_while_it_reads_does_not_wait_for_itself():
+    assert "Exception" not in python(COLLECTED_WHILE_BUSY).stderr
 
 
 def fitted(strategy, make, epochs):

@@ -332,3 +332,16 @@ def test_written_records_are_a_like_dataset(ingest, tmp_path):
     for row, original in zip(Records([cut, source]), Records(source), strict=False):
         np.testing.assert_array_equal(row["audio"], changed(original)["audio"], strict=True)
         assert (row["num_samples"], row["peak"]) == (100, np.abs(row["audio"]).max())
+
+
+def test_a_record_whose_audio_became_a_spectrogram_is_written_as_it_is(dataset, tmp_path):
+    row = Records(dataset)[0] | {"audio": np.ones((5, 64))}
+    tfx_audio.write([row], tmp_path)
+    np.testing.assert_equal(Records(tmp_path)[0], row)
+
+
+def test_a_view_can_state_the_rate_that_written_rows_lack(tmp_path):
+    tfx_audio.write([{"audio": np.ones(4000, np.int16)}], tmp_path / "rows")
+    view = Records(tmp_path / "rows").with_columns(sample_rate=8000)
+    assert view.sample_rates == [8000]
+    assert view.save(tmp_path / "saved").splits["train"]["seconds"] == 0.5

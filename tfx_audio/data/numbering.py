@@ -19,6 +19,8 @@ class Numbering:
     def __init__(
         self, view: views.View, feature: str, classes: Sequence[str] | None, symbols: views.Symbols
     ) -> None:
+        if view.feature(feature).dtype != "string":
+            raise OptionError(f"{feature!r} holds bytes, which have no classes. Store it as text.")
         if classes is None:
             self.names = views.sorted_vocabulary(view, feature, symbols)
             if feature in view.added:

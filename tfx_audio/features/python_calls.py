@@ -1,15 +1,19 @@
-"""Calls Python from a graph, without TensorFlow's leak or its hang at exit.
+"""Calls Python from a graph, without TensorFlow's leak or its hangs.
 
 TensorFlow keeps every function that it is given until `clear_session`. So it is only ever given
 `_dispatch`, with a key that it holds as a tensor. The function goes when the key's memory does.
 
 A thread that is in Python as the interpreter ends never returns, and an iterator waits for its
 threads. So graphs look at a flag before they call, and the exit raises it and lets them finish.
+For the same reason, the garbage collector must not end an iterator from one of those threads.
 """
 
+import _thread
 import atexit
+import gc
 import itertools
 import os
+import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -24,10 +28,14 @@ _KEY_SIZE = 136
 ALIGNMENT = 64
 # Time for a call that has passed the flag to arrive.
 _QUIET_SECONDS = 0.1
+_ITERATORS = {tf.data.Iterator, tf.distribute.DistributedIterator}
 
 _functions: dict[int, Callable[..., Any]] = {}
 _numbers = itertools.count()
 _running: set[int] = set()
+_calling_threads: set[int] = set()
+_iterators: weakref.WeakSet[Any] = weakref.WeakSet()
+_spared: list[Any] = []
 
 
 class PythonCall:
@@ -74,11 +82,27 @@ def _exit_flag() -> tf.Tensor:
 
 
 def _dispatch(key: np.ndarray, *inputs: Any) -> Any:
+    _calling_threads.add(_thread.get_ident())
     _running.add(call := next(_numbers))
     try:
         return _functions[int(key[0])](*inputs)
     finally:
         _running.discard(call)
+
+
+def _spare_iterators(phase: str, info: dict[str, int]) -> None:
+    """Holds iterators through a collection in a thread that calls us, and lets go elsewhere."""
+    if phase == "start" and _functions:
+        # Every object is new to some collection, so this finds them all.
+        new = gc.get_objects(0)
+        if kinds := {kind for kind in set(map(type, new)) if _ITERATORS & {*kind.__mro__}}:
+            _iterators.update(item for item in new if type(item) in kinds)
+        if _thread.get_ident() in _calling_threads - {threading.main_thread().ident}:
+            _spared.extend(_iterators)
+    elif _spared:
+        # Not a threading.Thread, whose locks this thread may be holding.
+        held, _spared[:] = _spared.copy(), []
+        _thread.start_new_thread(held.clear, ())
 
 
 def _finish_calls(pid: int) -> None:
@@ -96,4 +120,5 @@ def _finish_calls(pid: int) -> None:
             return
 
 
+gc.callbacks.append(_spare_iterators)
 atexit.register(_finish_calls, os.getpid())

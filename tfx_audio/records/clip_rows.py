@@ -23,7 +23,8 @@ def is_clip(row: Any) -> bool:
     if not (isinstance(row, Mapping) and row.keys() >= {AUDIO, *CLIP_FEATURES}):
         return False
     audio = as_array(row[AUDIO])
-    return audio.dtype.kind == "f" and audio.ndim in (1, 2)
+    # With any other second axis, it has become something else, such as a spectrogram.
+    return audio.dtype.kind == "f" and (audio.ndim == 1 or audio.shape[1:] == (row["channels"],))
 
 
 class ClipRowEncoder(RowEncoder):

@@ -52,8 +52,8 @@ def stage(
             copy = copier(reader, record, added, frames)
             if change:
                 copy = change(memoryview(b"".join(copy.pieces)), features)
-            seen.add(copy)
-            writer.add(copy, seconds if AUDIO in features else 0.0)
+            rate = seen.add(copy)
+            writer.add(copy, (seconds or frames / rate) if rate else 0.0)
             publisher.lock.check()
             writer.keep()
         return {
@@ -126,9 +126,10 @@ class _Seen:
         self._contents, self._longest = Contents(features=dict(features)), 0
         self._audio = features.get(AUDIO)
 
-    def add(self, copy: EncodedRecord) -> None:
-        self._contents.add_row(copy.row, has_audio=bool(self._audio))
+    def add(self, copy: EncodedRecord) -> float | None:
+        """Returns the rate of the copy's audio, if it has one."""
         self._longest = max(self._longest, copy.frames)
+        return self._contents.add_row(copy.row, has_audio=bool(self._audio))
 
     def contents(self) -> Contents:
         if (audio := self._audio) and audio.shape[:1] == (None,):

@@ -20,7 +20,7 @@ from tfx_audio.records.views import Extended, View
 from tfx_audio.storage import scratch
 
 _ID = "id"
-_OF_THE_AUDIO = (AUDIO, "num_samples", "channels", "sample_rate")
+_OF_THE_AUDIO = ("num_samples", "channels", "sample_rate")
 _logger = logging.getLogger("tfx_audio")
 
 
@@ -125,7 +125,7 @@ def _plain(value: Any) -> Any:
 def _typed(view: View, name: Any, chunks: Iterable[Any]) -> tuple[Feature, Column]:
     if not isinstance(name, str) or not name or name.endswith((*COMPANIONS, ENCODING)):
         raise OptionError(f"{name!r} cannot name a column. Use text without a double underscore.")
-    if name in _OF_THE_AUDIO and any(name in reader.features for reader in view.readers):
+    if name == AUDIO or (name in _OF_THE_AUDIO and any(name in r.features for r in view.readers)):
         raise OptionError(
             f"{name!r} describes the stored audio, so a view cannot change it. Choose another "
             "name, or store changed rows with tfx_audio.write."

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfx_audio.common.checks import UnstatedText
 from tfx_audio.common.errors import OptionError
-from tfx_audio.records import decoder, layout, new_columns, selecting, table, views, write
+from tfx_audio.records import decoder, layout, selecting, table, views
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
@@ -127,7 +127,9 @@ class Records:
             **named: For each feature, a function of a row as for `where`, a sequence with a value
                 for each record, or one value for all.
         """
-        return _of(new_columns.extended(self._view, columns, named))
+        from tfx_audio.records.new_columns import extended
+
+        return _of(extended(self._view, columns, named))
 
     def save(
         self,
@@ -145,7 +147,9 @@ class Records:
             split: Their split's name. By default each record keeps the one that it came from.
             shard_bytes, compression, overwrite: See `write`.
         """
-        return write.save(
+        from tfx_audio.records.write import save
+
+        return save(
             self._view,
             out,
             split=split,

@@ -40,7 +40,9 @@ class StoredTable:
                     file.read_row_group(n, [name], use_threads=False).column(name)
                     for n in range(file.num_row_groups)
                 )
-                self._columns[name] = Column(a.cast(kind) for g in groups for a in g.chunks)
+                self._columns[name] = Column(
+                    a if a.type == kind else a.cast(kind) for g in groups for a in g.chunks
+                )
         return self._columns[name]
 
     @contextlib.contextmanager

@@ -95,8 +95,12 @@ class View(abc.ABC):
     @functools.cached_property
     def sample_rates(self) -> list[int]:
         rates = {rate for r in self.readers for rate in r.dataset.split(r.split).sample_rates}
-        if len(rates) > 1 and not self.is_whole and self.is_column("sample_rate"):
-            rates &= {rate for chunk in self.column("sample_rate") for rate in _distinct(chunk)}
+        is_open = "sample_rate" in self.added or (len(rates) > 1 and not self.is_whole)
+        if is_open and self.is_column("sample_rate"):
+            found = (rate for chunk in self.column("sample_rate") for rate in _distinct(chunk))
+            rates = {
+                int(rate) for rate in found if isinstance(rate, int | float) and 1 <= rate < 2**31
+            }
         return sorted(rates)
 
     @functools.cached_property
