@@ -21,13 +21,10 @@ def main(work: Path, repeats: int) -> None:
         target(f"Seconds on {name}", run.seconds, most=2)
         target(f"Peak MiB on {name}", run.said["peak_mib"], most=150)
 
-    commands = {name: job("epoch", dataset, name) for name in ("whole", "selected", "relabelled")}
-    title = "A shuffled epoch of audio and labels"
-    whole, *views = measure.compare(title, commands, repeats=repeats).items()
-    for name, run in views:
-        rate = run.said["records"] / run.seconds
-        ratio = rate / (whole[1].said["records"] / whole[1].seconds)
-        target(f"Rate of the {name} view ({rate:,.0f} a second) over the whole", ratio, least=0.9)
+    rates = measure.run(job("epochs", dataset)).said
+    print(f"\nA shuffled epoch of the whole dataset: {rates['whole']:,.0f} records a second\n")
+    for name in ("selected", "relabelled"):
+        target(f"The {name} view's rate over that", rates[name] / rates["whole"], least=0.9)
 
     small = corpus.made(work / "thousand", lambda path: measure.run(job("write", path, 1000)))
     for helper in ("from_records", "from_rows", "from_generator", "from_source"):

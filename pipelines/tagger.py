@@ -33,10 +33,11 @@ def batches(dataset: str, split: str) -> Any:
 def build(tags: int) -> keras.Model:
     inputs = {"features": keras.Input([None, 64]), "mask": keras.Input([None], dtype="bool")}
     x = keras.layers.BatchNormalization(momentum=0.8)(inputs["features"], mask=inputs["mask"])
-    for _ in range(3):
-        x = keras.layers.Conv1D(96, 5, padding="same", activation="relu")(x)
-    x = keras.layers.GlobalAveragePooling1D()(x, mask=inputs["mask"])
-    return keras.Model(inputs, keras.layers.Dense(tags, activation="sigmoid")(x))
+    for stride in (2, 2, 1):
+        x = keras.layers.Conv1D(96, 7, stride, "same", activation="relu")(x)
+    # A tag is present if any moment has it.
+    x = keras.layers.GlobalMaxPooling1D()(keras.layers.Dense(tags)(x))
+    return keras.Model(inputs, keras.layers.Activation("sigmoid")(x))
 
 
 def main(dataset: str, epochs: int = 20) -> float:

@@ -1,6 +1,7 @@
 """The work that benchmarks.views measures."""
 
 import gc
+import itertools
 import resource
 import time
 from typing import Any
@@ -45,18 +46,23 @@ def where(dataset: str, column: str) -> dict[str, Any]:
     return {"seconds": seconds, "kept": kept, "peak_mib": usage.ru_maxrss / 1024}
 
 
-def epoch(dataset: str, kind: str) -> dict[str, Any]:
+def epochs(dataset: str) -> dict[str, Any]:
+    """Returns records a second. The epochs take turns, so that a busy host slows them alike."""
     from tfx_audio import data
 
-    records = tfx_audio.Records(dataset)
-    if kind != "whole":
-        records = records.where(_TESTS["label"])
-    if kind == "relabelled":
-        records = records.with_columns(label=lambda row: row["label"].upper())
-    batches = data.from_records(records, label="label", shuffle=True)
-    start = time.perf_counter()
-    count = sum(len(labels) for _, labels in batches)
-    return {"seconds": time.perf_counter() - start, "records": count}
+    whole = tfx_audio.Records(dataset)
+    selected = whole.where(_TESTS["label"])
+    relabelled = selected.with_columns(label=lambda row: row["label"].upper())
+    views = {"whole": whole, "selected": selected, "relabelled": relabelled}
+    running = {n: iter(data.from_records(v, label="label", shuffle=True)) for n, v in views.items()}
+    seconds = dict.fromkeys(views, 0.0)
+    while running:
+        for name, batches in list(running.items()):
+            start = time.perf_counter()
+            if not sum(1 for _ in itertools.islice(batches, 300)):
+                del running[name]
+            seconds[name] += time.perf_counter() - start
+    return {name: len(view) / seconds[name] for name, view in views.items()}
 
 
 def make_and_drop(dataset: str, helper: str) -> dict[str, Any]:

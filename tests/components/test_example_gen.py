@@ -141,6 +141,21 @@ def test_an_existing_dataset_is_linked_not_copied(context, tmp_path):
     assert not list(verify.problems(dataset))
 
 
+def test_a_saved_view_enters_a_pipeline_and_can_be_resampled(context, tmp_path, sounds, ingest):
+    records = tfx_audio.Records(ingest(sounds).path).where(lambda row: row["num_samples"] > 7000)
+    records.with_columns(label="new", tags=lambda _: ["a"], is_long=True).save(tmp_path)
+    (artifact,) = context.run(AudioExampleGen(tmp_path, sample_rate=8000))["examples"].get()
+    made = tfx_audio.Records(artifact.uri, split=["train", "eval"])
+    assert sorted(row["id"] for row in made) == sorted(row["id"] for row in records)
+    for row in made:
+        assert [row[n] for n in ("label", "tags", "is_long", "sample_rate")] == [
+            "new",
+            ["a"],
+            True,
+            8000,
+        ]
+
+
 def test_a_dataset_with_no_evaluation_split_gets_the_one_that_its_corpus_would(
     context, sounds, ingest, examples
 ):

@@ -30,7 +30,7 @@ def melodies(ingest):
     return ingest(map(melody, range(200)), splits={"train": 8, "eval": 2}, read=False).path
 
 
-@pytest.mark.parametrize(("name", "epochs"), [("tagger", 4), ("detector", 5), ("recogniser", 20)])
+@pytest.mark.parametrize(("name", "epochs"), [("tagger", 4), ("detector", 5), ("recogniser", 12)])
 def test_the_example_learns(melodies, name, epochs):
     keras.utils.set_random_seed(0)
     assert runpy.run_path(str(ROOT / f"pipelines/{name}.py"))["main"](melodies, epochs) > 0.85

@@ -41,6 +41,17 @@ def test_sparse_columns_floats_and_channels_are_decoded():
     assert preprocessing.audio_format(sparse)["is_pcm16"] == 0
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint8"])
+def test_written_integers_of_another_width_are_refused(dtype):
+    record = {
+        "audio": [np.ones(2, dtype).tobytes()],
+        "audio__dtype": [dtype],
+        "audio__shape": np.int64([2]),
+    }
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{dtype}.*Write it as int16"):
+        preprocessing.decode({name: tf.constant(value) for name, value in record.items()})
+
+
 def test_another_sample_rate_is_an_error():
     with pytest.raises(tf.errors.InvalidArgumentError, match="expects audio at 16000 Hz"):
         preprocessing.decode(inputs(8000))

@@ -45,6 +45,11 @@ def test_a_remote_corpus_and_dataset_equal_local_ones(bucket, tmp_path, ingest):
     records, expected = tfx_audio.Records(out), tfx_audio.Records(local.path)
     np.testing.assert_equal([records[3], *records], [expected[3], *expected])
     assert data.first(data.from_records(out))["audio"].shape == (7, 1600)
+    view = records.where(lambda row: row["label"] == "b").select([2, 0]).with_columns(n=[1, 2])
+    view.save(f"{bucket.url}/view")
+    np.testing.assert_equal(list(tfx_audio.Records(f"{bucket.url}/view")), list(view))
+    for options in ({}, {"shuffle": True}, {"balance": "n"}):
+        assert sorted(data.first(data.from_records(view, **options))["n"].numpy()) == [1, 2]
     assert not list(verify.problems(layout.Dataset.open(out)))
     assert tfx_audio.ingest(source, out) == summary
     samples, _ = tfx_audio.read_audio(f"{source}/a/é [0] #?*.flac")

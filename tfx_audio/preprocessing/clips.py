@@ -46,8 +46,13 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
     checks = [tf.Assert(~tf.reduce_any(pcm.is_flac(audio)), [no_flac])]
     if AUDIO + DTYPE in inputs:
         dtypes = column(inputs[AUDIO + DTYPE])
-        is_known = tf.reduce_all(tf.strings.regex_full_match(dtypes, "|".join(WAVEFORM_DTYPES)))
-        checks.append(tf.Assert(is_known, ["The written audio is", dtypes[0], WRITE_WAVEFORMS]))
+        others = tf.boolean_mask(
+            dtypes, ~tf.strings.regex_full_match(dtypes, "|".join(WAVEFORM_DTYPES))
+        )
+        message = tf.strings.join(
+            ["The written audio is ", tf.strings.reduce_join(others[:1]), ". " + WRITE_WAVEFORMS]
+        )
+        checks.append(tf.Assert(tf.size(others) == 0, [message]))
     if SAMPLE_RATE in inputs:
         message = (
             f"The preprocessing expects audio at {sample_rate} Hz. Give it the records' own "
