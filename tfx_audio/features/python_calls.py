@@ -108,9 +108,8 @@ def _spare_iterators(phase: str, info: dict[str, int]) -> None:
 def _finish_calls(pid: int) -> None:
     if not _functions or pid != os.getpid() or not tf.executing_eagerly():
         return
-    for device in tf.config.list_logical_devices("CPU"):
-        with tf.device(device.name):
-            tf.raw_ops.AssignVariableOp(resource=_exit_flag(), value=True)
+    with tf.device("CPU:0"):
+        tf.raw_ops.AssignVariableOp(resource=_exit_flag(), value=True)
     last = next(_numbers)
     while True:
         was_idle = not _running

@@ -84,20 +84,33 @@ def gathered(
 
 
 def _taken(array: Array, positions: np.ndarray) -> Array:
-    import pyarrow as pa
-
-    # Given NumPy's array as it is, Arrow would import pandas to ask if it is a Series.
-    content = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, content]))
+    # A slice copies nothing, and spares the import of pandas that `take` brings.
+    is_run = bool(np.all(np.diff(positions) == 1))
+    return array.slice(positions[0], len(positions)) if is_run else array.take(positions)
 
 
 def python_values(array: Array) -> list[Any]:
-    """Returns what `to_pylist` would, several times sooner."""
+    """Returns what `to_pylist` would of an array with no nulls, several times sooner.
+
+    So would `to_numpy`, but it imports pandas, which takes as long as a million values do.
+    """
     import pyarrow as pa
 
-    if not pa.types.is_list(array.type):
+    def numbers(dtype: Any, count: int) -> np.ndarray:
+        return np.frombuffer(array.buffers()[1], dtype, array.offset + count)[array.offset :]
+
+    kind = array.type
+    if not len(array) or pa.types.is_boolean(kind):
+        return list(array.to_pylist())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return list(numbers(kind.to_pandas_dtype(), len(array)).tolist())
+    ends = numbers(np.int32, len(array) + 1)
+    if pa.types.is_list(kind):
+        items: Any = python_values(array.flatten())
+    elif (text := bytes(array.buffers()[2] or b"")[ends[0] : ends[-1]]).isascii():
+        items = text.decode()
+    else:
         return list(array.to_numpy(zero_copy_only=False).tolist())
-    items, ends = python_values(array.flatten()), array.offsets.to_numpy()
     return [items[start:end] for start, end in itertools.pairwise((ends - ends[0]).tolist())]
 
 
