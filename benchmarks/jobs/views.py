@@ -84,7 +84,9 @@ def make_and_drop(dataset: str, helper: str) -> dict[str, Any]:
         for _ in range(count):
             data.first(make())
             gc.collect()
-        return psutil.Process().memory_info().rss / 2**20
+        # Without mapped files, whose pages the kernel drops when it likes.
+        memory = psutil.Process().memory_info()
+        return (memory.rss - memory.shared) / 2**20
 
     # The first few load what TensorFlow keeps for good.
     before = mib_after(5)
