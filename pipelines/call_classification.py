@@ -54,7 +54,8 @@ def create_pipeline(
     )
     kinds = tfx.types.standard_artifacts
     last_blessed = tfx.dsl.Resolver(
-        tfx.dsl.experimental.LatestBlessedModelStrategy,
+        audio.PreviousBlessedModelStrategy,
+        candidate=trainer.outputs["model"],
         model=tfx.dsl.Channel(type=kinds.Model),
         model_blessing=tfx.dsl.Channel(type=kinds.ModelBlessing),
     ).with_id("LastBlessed")

@@ -13,6 +13,7 @@ from tfx_audio.components import (
     AudioExampleGen,
     AudioStatisticsGen,
     AudioTransform,
+    PreviousBlessedModelStrategy,
 )
 
 MODULES = Path(__file__).resolve().parent.parent / "components"
@@ -35,7 +36,8 @@ def create_pipeline(corpus: str, out: str, epochs: int | None = None) -> tfx.dsl
         custom_config={"epochs": epochs},
     )
     resolver = tfx.dsl.Resolver(
-        tfx.dsl.experimental.LatestBlessedModelStrategy,
+        PreviousBlessedModelStrategy,
+        candidate=trainer.outputs["model"],
         model=tfx.dsl.Channel(type=tfx.types.standard_artifacts.Model),
         model_blessing=tfx.dsl.Channel(type=tfx.types.standard_artifacts.ModelBlessing),
     ).with_id("LastBlessed")

@@ -106,6 +106,12 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "overwrite": (bool, None, "Do the work again, replacing what is there."),
     "dry_run": (bool, None, "Show how the corpus would be read. Decode and write nothing."),
 }
+# Those that say how a corpus is read, and not how its dataset is stored.
+READING_FLAGS = tuple(
+    name
+    for name in _FLAGS
+    if name not in ("sample_rate", "encoding", "shard_bytes", "compression", "overwrite", "dry_run")
+)
 _DEFAULTS = {field.name: field.default for field in dataclasses.fields(IngestOptions)}
 
 

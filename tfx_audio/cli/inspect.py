@@ -34,7 +34,7 @@ def _lines(found: Mapping[str, Any]) -> Iterator[str]:
         ]
         parts += [
             counted(count, what)
-            for what, count in (("label", len(split["labels"])), ("speaker", split["speakers"]))
+            for what, count in (("label", split["distinct_labels"]), ("speaker", split["speakers"]))
             if count
         ]
         yield f"  {name:{width}} {', '.join(filter(None, parts))}"

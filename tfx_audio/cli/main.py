@@ -1,5 +1,6 @@
 """The commands and their exit statuses."""
 
+import dataclasses
 import io
 import json
 import os
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 import click
 from click.core import ParameterSource
 
-from tfx_audio.cli.flags import ingest_flags, json_flag, verbose_flag
+from tfx_audio.cli.flags import READING_FLAGS, ingest_flags, json_flag, verbose_flag
 from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import DISK_FULL, Error, OptionError
 from tfx_audio.common.version import __version__
@@ -18,6 +19,8 @@ from tfx_audio.ingestion.options import IngestOptions
 FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
 
 _beam_args = click.argument("beam_args", nargs=-1, metavar="[-- BEAM_ARG ...]")
+_task_file = click.option("--task", metavar="FILE", help="The file of a task of your own.")
+_MODULE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -56,64 +59,97 @@ def ingest(source: str, out: str | None, as_json: bool, verbose: bool, **options
 @click.argument("source")
 @click.argument("out", required=False)
 @ingest_flags()
-@click.option("--epochs", type=click.IntRange(1), metavar="N", help="[default: about 1,500 steps]")
+@click.option(
+    "--task",
+    metavar="NAME|FILE",
+    help="classify, tag, detect or transcribe; or a Python file that defines one.  [default: by "
+    "what the records hold]",
+)
+@click.option(
+    "--encoder",
+    metavar="NAME|FOLDER",
+    help="Learn from a frozen Whisper encoder, such as openai/whisper-tiny.",
+)
+@click.option("--epochs", type=click.IntRange(1), metavar="N", help="[default: by the task]")
 @click.option(
     "--min-accuracy",
     type=click.FloatRange(0, 1),
-    default=0.0,
     metavar="F",
-    help="Push no model below this.",
+    help="Push no model whose metric is below this; for transcripts, 1 less the word error rate.  "
+    "[default: above a model that ignores the audio]",
 )
+@click.option("--preprocessing", type=_MODULE, help="A module with your own preprocessing_fn.")
+@click.option("--trainer", type=_MODULE, help="A module with your own run_fn.")
 @json_flag
 @verbose_flag
 @_beam_args
-def run(
-    source: str,
-    out: str | None,
-    epochs: int | None,
-    min_accuracy: float,
-    as_json: bool,
-    verbose: bool,
-    **options: Any,
-) -> None:
-    """Train a classifier with TFX, and push it to OUT/model.
+def run(source: str, out: str | None, **given: Any) -> None:
+    """Train a model with TFX, and push it to OUT/model.
 
-    SOURCE is a labelled corpus or a dataset. Running again reuses the steps that have not changed.
-    A model that is worse than the last one pushed is not blessed, and the exit status is 3.
+    SOURCE is a corpus or a dataset with labels, tags, timed events or transcripts. Running again
+    reuses the steps that have not changed, and resumes a training that was killed. A model that is
+    worse than the last one pushed is not blessed, and the exit status is 3.
     """
     from tfx_audio.cli import run as running
 
+    options = {field.name: given.pop(field.name) for field in dataclasses.fields(IngestOptions)}
     out = _check_arguments(out, options)
-    if not running.run(
-        source,
-        out,
-        IngestOptions(**options),
-        epochs=epochs,
-        min_accuracy=min_accuracy,
-        is_rate_given=_is_given("sample_rate"),
-        as_json=as_json,
-        verbose=verbose,
-    ):
+    stated = frozenset(filter(_is_given, options))
+    if not running.run(source, out, IngestOptions(**options), stated=stated, **given):
         sys.exit(NOT_BLESSED)
+
+
+@commands.command()
+@click.argument("model")
+@click.argument("source")
+@click.option(
+    "--split",
+    "chosen",
+    multiple=True,
+    metavar="NAME",
+    help="Repeat it for more.  [default: test, or else eval, or else every clip]",
+)
+@_task_file
+@json_flag
+@click.option("--html", metavar="FILE", help="Also write a page, with the worst mistakes to hear.")
+@click.option("--csv", metavar="FILE", help="Also write each record's truth and result.")
+@ingest_flags(*READING_FLAGS)
+@verbose_flag
+def evaluate(model: str, source: str, chosen: tuple[str, ...], **given: Any) -> None:
+    """Score a model on a corpus or a dataset, by its task's metric.
+
+    MODEL is the OUT of `run`, its model folder, or one version in that.
+    """
+    from tfx_audio.cli import evaluate as evaluating
+
+    options = {name: given.pop(name) for name in READING_FLAGS}
+    stated = {name: value for name, value in options.items() if _is_given(name)}
+    evaluating.evaluate(model, source, stated, splits=chosen, **given)
 
 
 @commands.command()
 @click.argument("model")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @ingest_flags("channels", "payload_types", "join_calls")
+@_task_file
 @json_flag
 @verbose_flag
 def predict(
-    model: str, files: tuple[str, ...], as_json: bool, verbose: bool, **options: Any
+    model: str,
+    files: tuple[str, ...],
+    task: str | None,
+    as_json: bool,
+    verbose: bool,
+    **options: Any,
 ) -> None:
-    """Print the path, label and score of each recording.
+    """Print the label, tags, events or text of each recording.
 
     MODEL is the OUT of `run`, its model folder, or one version in that.
     """
     from tfx_audio.cli import predict as predicting
 
     if not predicting.predict(
-        model, files, IngestOptions(**options), as_json=as_json, verbose=verbose
+        model, files, IngestOptions(**options), task=task, as_json=as_json, verbose=verbose
     ):
         sys.exit(FAILED)
 

@@ -11,15 +11,21 @@ from tfx_audio.ingestion.options import IngestOptions
 
 
 def predict(
-    model_path: str, paths: Sequence[str], options: IngestOptions, *, as_json: bool, verbose: bool
+    model_path: str,
+    paths: Sequence[str],
+    options: IngestOptions,
+    *,
+    task: str | None = None,
+    as_json: bool,
+    verbose: bool,
 ) -> bool:
-    """Prints a line for each recording. Returns whether all of them could be read."""
+    """Prints the result of each recording. Returns whether all of them could be read."""
     all_read = True
     with terminal.session(verbose=verbose) as screen:
         progress.report("Loading the model", 0)
         from tfx_audio.inference.model import Model
 
-        model = Model(model_path)
+        model = Model(model_path, task)
         for done, path in enumerate(paths):
             progress.report("Predicting", done, len(paths))
             for result in model.predict(path, options):
@@ -29,8 +35,7 @@ def predict(
                 elif as_json:
                     screen.result(json.dumps(result))
                 else:
-                    name = "#".join(result[key] for key in ("path", "stream") if key in result)
-                    screen.result(
-                        f"{printable(name)}\t{printable(result['label'])}\t{result['score']:.3f}"
-                    )
+                    name = "#".join(result.pop(key) for key in ("path", "stream") if key in result)
+                    for cells in model.task.cells(result):
+                        screen.result("\t".join(map(printable, [name, *cells])))
     return all_read

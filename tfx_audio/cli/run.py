@@ -13,7 +13,7 @@ import click
 
 from tfx_audio.cli import terminal
 from tfx_audio.common import progress
-from tfx_audio.common.checks import MIB, printable
+from tfx_audio.common.checks import MIB, counted, printable
 from tfx_audio.common.errors import (
     DatasetError,
     Error,
@@ -33,7 +33,7 @@ from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
 
 LOG, REPORT = "run.log", "report.html"
-_M_ARENA_MAX = -8
+_M_ARENA_MAX, _ENCODER_RATE = -8, 16_000
 
 
 def require_tfx() -> None:
@@ -48,37 +48,64 @@ def run(
     out: str,
     options: IngestOptions,
     *,
+    stated: frozenset[str] = frozenset(),
+    task: str | None = None,
+    encoder: str | None = None,
     epochs: int | None = None,
-    min_accuracy: float = 0.0,
-    is_rate_given: bool = False,
+    min_accuracy: float | None = None,
+    preprocessing: str | None = None,
+    trainer: str | None = None,
     as_json: bool = False,
     verbose: bool = False,
 ) -> bool:
-    """Runs the pipeline and prints its result. Returns whether the model was blessed."""
+    """Runs the pipeline and prints its result. Returns whether the model was blessed.
+
+    `stated` names the options that the user gave.
+    """
     source, out = files.absolute(source), files.absolute(out)
     is_dataset = layout.is_dataset(options.storage, source)
-    if options.dry_run:
-        if is_dataset:
-            raise OptionError(f"{source} is a dataset, not a corpus. `inspect` describes it.")
-        with terminal.session(verbose=verbose):
-            read = ingest.run(
-                [Selection.of(options.storage, source)], out, options, RUN_EVAL_FRACTION
-            )
-        click.echo(json.dumps(read.to_dict()) if as_json else read)
-        return True
-    require_tfx()
-    if is_dataset and not is_rate_given:
-        options = dataclasses.replace(options, sample_rate="native")
-    Selection.of(options.storage, source).check_exists()
-    _check_out(out, options)
+    if not options.dry_run:
+        require_tfx()
+        Selection.of(options.storage, source).check_exists()
+        _check_out(out, options)
+    elif is_dataset:
+        raise OptionError(f"{source} is a dataset, not a corpus. `inspect` describes it.")
+    _check_modules(preprocessing, trainer)
     # Before threads start, so that none keeps freed blocks of its own.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
+    with terminal.session(verbose=verbose):
+        chosen, checkpoint = _resolved(task, None if options.dry_run else encoder)
+        if chosen and not is_dataset:
+            implied = {n: value for n, value in chosen.ingest_options.items() if n not in stated}
+            options = dataclasses.replace(options, **implied)
+        if encoder and options.rate != _ENCODER_RATE:
+            raise OptionError(
+                f"Whisper takes audio at {_ENCODER_RATE} Hz. Leave out --sample-rate."
+            )
+        if is_dataset and not encoder and "sample_rate" not in stated:
+            options = dataclasses.replace(options, sample_rate="native")
+        if options.dry_run:
+            selection = Selection.of(options.storage, source)
+            read = ingest.run([selection], out, options, RUN_EVAL_FRACTION)
+    if options.dry_run:
+        click.echo(json.dumps(read.to_dict()) if as_json else read)
+        return True
     log = os.path.join(out, LOG)
     steps: list[dict[str, Any]] = []
     with locked(options.storage, out), terminal.session(verbose=verbose, log=log) as screen:
         progress.report("Loading TFX", 0)
-        from tfx_audio.components.default_pipeline import runner
+        from tfx_audio.components.default_pipeline import definition, runner
+        from tfx_audio.inspection import score_page
+
+        asked = definition.Training(
+            task=chosen,
+            encoder=checkpoint,
+            epochs=epochs,
+            min_accuracy=min_accuracy,
+            preprocessing=preprocessing,
+            trainer=trainer,
+        )
 
         def on_step(step: runner.Step) -> None:
             mebibytes = round(step.peak_bytes / MIB)
@@ -94,49 +121,86 @@ def run(
             screen.say(f"{step.name:17}{figures:>19}")
 
         try:
-            result = runner.run(
-                source, out, options, epochs=epochs, min_accuracy=min_accuracy, on_step=on_step
-            )
+            result = runner.run(source, out, options, asked, on_step=on_step, say=screen.say)
         except Error as error:
             if type(error) is Error and not verbose:
                 raise Error(f"{str(error).rstrip('.')}. {log} has the details.") from error
             raise
-        outcome = {
-            "anomalies": result.anomalies,
-            "evaluation": dataclasses.asdict(result.evaluation),
-            "steps": steps,
-            "model": result.model,
-            "report": os.path.join(out, REPORT),
-        }
         with survey.Survey(Source(result.dataset.root)) as surveyed:
-            report.write_page(os.path.join(out, REPORT), surveyed, surveyed.to_json(), outcome)
+            about_model = score_page.about_run(result, steps)
+            report.write_page(os.path.join(out, REPORT), surveyed, surveyed.to_json(), about_model)
     summary = Summary.of(result.dataset)
     if as_json:
-        click.echo(json.dumps(summary.to_dict() | outcome))
+        found = _to_json(result) | {"steps": steps, "report": os.path.join(out, REPORT)}
+        click.echo(json.dumps(summary.to_dict() | found))
     else:
-        lines = [*_outcome(result, min_accuracy), f"The report is {outcome['report']}"]
+        lines = [*_outcome(result, min_accuracy), f"The report is {os.path.join(out, REPORT)}"]
         click.echo("\n".join([str(summary), *map(printable, lines)]))
-    return result.evaluation.blessed
+    return result.blessing.blessed
 
 
-def _outcome(result: Any, min_accuracy: float) -> Iterator[str]:
-    evaluation = result.evaluation
+def _resolved(task: str | None, encoder: str | None) -> tuple[Any, Any]:
+    """Returns the task and the checkpoint, so that a wrong one is refused before any work."""
+    if not (task or encoder):
+        return None, None
+    progress.report("Loading TensorFlow", 0)
+    from tfx_audio.features.whisper_checkpoint import Checkpoint
+    from tfx_audio.tasks import named
+
+    chosen = task and named.resolve(task)
+    progress.report("Fetching the encoder", 0)
+    return chosen, encoder and Checkpoint.open(encoder)
+
+
+def _check_modules(*modules: str | None) -> None:
+    for module in filter(None, modules):
+        if not re.fullmatch(r"[^\W\d]\w*\.py", os.path.basename(module)):
+            raise OptionError(f"Python cannot import {module}. Name it like my_trainer.py.")
+        if importlib.util.find_spec("pip") is None:
+            raise MissingExtraError(
+                f"TFX installs {module} with pip, which this Python lacks. Run python -m ensurepip."
+            )
+
+
+def _to_json(result: Any) -> dict[str, Any]:
+    scores, blessing = result.evaluation, result.blessing
+    judged = {"blessed": blessing.blessed, f"baseline_{scores.metric}": blessing.baseline}
+    return {
+        "task": scores.task,
+        "anomalies": result.anomalies,
+        "training": result.history and dataclasses.asdict(result.history),
+        "evaluation": judged | scores.to_json(),
+        "test": result.test and result.test.to_json(),
+        "model": result.model,
+    }
+
+
+def _outcome(result: Any, min_accuracy: float | None) -> Iterator[str]:
+    from tfx_audio.cli.scores import lines
+
+    scores, baseline, history = result.evaluation, result.blessing.baseline, result.history
     yield from (f"  anomaly: {anomaly[:200]}" for anomaly in result.anomalies)
-    baseline = evaluation.baseline_accuracy
+    if history:
+        resumed = f", resumed after epoch {history.resumed_after}" * bool(history.resumed_after)
+        trained = counted(len(history.epochs), "epoch")
+        yield f"Trained for {trained}{resumed}, and kept the weights of epoch {history.kept}"
+        yield from (f"  warning: {note}" for note in history.notes)
     against = "" if baseline is None else f"; the last blessed model has {baseline:.1%}"
-    scored = f"{evaluation.records:,} evaluation records"
-    yield f"Accuracy {evaluation.accuracy:.1%} on {scored}{against}"
-    for column, found in evaluation.slices.items():
-        weakest = sorted(found, key=lambda name: found[name]["accuracy"])[:3]
-        yield f"  weakest by {column}: " + ", ".join(
-            f"{name} {found[name]['accuracy']:.1%}" for name in weakest
-        )
-    if evaluation.blessed:
+    yield from lines(scores, "evaluation record", against)
+    if result.test:
+        yield from lines(result.test, "test record")
+    reached, trivial = (1 - v if scores.is_error else v for v in (scores.value, scores.trivial))
+    if result.blessing.blessed:
         yield f"Pushed the model to {result.model}"
-    elif evaluation.accuracy < min_accuracy:
+    elif min_accuracy is not None and reached < min_accuracy:
         yield f"Not blessed, so not pushed: it is below --min-accuracy {min_accuracy:.1%}."
+    elif min_accuracy is None and reached <= trivial + 1e-9:
+        yield (
+            "Not blessed, so not pushed: it is no better than a model that ignores the audio, "
+            f"which has {scores.trivial:.1%}. Add clips or epochs, or pass --min-accuracy 0."
+        )
     else:
-        yield "Not blessed, so not pushed: it is more than a point below the last blessed model."
+        yield "Not blessed, so not pushed: it is over a point worse than the last blessed model."
 
 
 def _check_out(out: str, options: IngestOptions) -> None:

@@ -31,7 +31,7 @@ class Terminal:
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}"),
             bars.BarColumn(),
-            bars.TextColumn("{task.fields[count]}"),
+            bars.TextColumn("{task.fields[count]}", markup=False),
             bars.TimeElapsedColumn(),
             bars.TimeRemainingColumn(),
             console=self._console,
@@ -54,8 +54,9 @@ class Terminal:
         else:
             print(line, file=self._results, flush=True)
 
-    def show(self, activity: str, done: float, total: float | None) -> None:
+    def show(self, activity: str, done: float, total: float | None, note: str) -> None:
         count = f"{done:,.0f}/{total:,.0f}" if total else f"{done:,.0f}" if done else ""
+        count += f", {printable(note)}" if note else ""
         if activity != self._activity:
             self._activity = activity
             for task in self.bar.task_ids:

@@ -4,16 +4,16 @@ import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
 
-Listener = Callable[[str, float, float | None], None]
+Listener = Callable[[str, float, float | None, str], None]
 
 _listener: contextvars.ContextVar[Listener | None] = contextvars.ContextVar(
     "listener", default=None
 )
 
 
-def report(activity: str, done: float, total: float | None = None) -> None:
+def report(activity: str, done: float, total: float | None = None, note: str = "") -> None:
     if listener := _listener.get():
-        listener(activity, done, total)
+        listener(activity, done, total, note)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import_extra("tfx.v1", extra="tfx", needed_for="A TFX pipeline")
 
 from tfx_audio.components.evaluator import AudioEvaluator  # noqa: E402
 from tfx_audio.components.example_gen import AudioExampleGen  # noqa: E402
+from tfx_audio.components.resolver import PreviousBlessedModelStrategy  # noqa: E402
 from tfx_audio.components.schema_gen import AudioSchemaGen  # noqa: E402
 from tfx_audio.components.statistics_gen import AudioStatisticsGen  # noqa: E402
 from tfx_audio.components.transform import AudioTransform  # noqa: E402
@@ -17,4 +18,5 @@ __all__ = [
     "AudioSchemaGen",
     "AudioStatisticsGen",
     "AudioTransform",
+    "PreviousBlessedModelStrategy",
 ]

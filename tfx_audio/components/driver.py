@@ -20,6 +20,7 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
+from tfx_audio.tasks import named
 
 _SPEC = re.compile(r"\{[A-Z]+(:\d+)?\}")
 
@@ -84,6 +85,7 @@ def _fingerprint(request: Request) -> str:
     with planned(request.selections, request.options, request.eval_fraction) as plan:
         # A corpus that is mostly rejected gets ingest's own account of why.
         if request.for_training and plan.splits.total() > plan.rejected.total():
-            check_trainable(str(request.selections[0]), plan.splits, plan.features)
+            task = named.resolve(request.task) if request.task else None
+            check_trainable(str(request.selections[0]), plan.splits, plan.features, task)
         # With the decoders, since installing one can turn rejects into records.
         return f"tfx_audio {__version__} {plan.fingerprint} {decoder_versions()}"

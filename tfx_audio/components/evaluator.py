@@ -1,20 +1,26 @@
 """Evaluator, in bounded memory."""
 
 import functools
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+from google.protobuf import json_format
 from tensorflow_model_analysis.proto import config_pb2
 from tfx import v1 as tfx
 
 from tfx_audio.common import checks
-from tfx_audio.components.plumbing import bounded, private_api, reading
-from tfx_audio.components.plumbing.private_api import evaluator_executor, executor_spec
+from tfx_audio.components.plumbing import bounded, private_api, reading, task_metric
+from tfx_audio.components.plumbing.private_api import evaluator_executor, executor_spec, path_utils
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import shards_in
+from tfx_audio.storage import files
+from tfx_audio.tasks.model_card import ModelCard
 
+_USUAL_SLICES = ("label", "speaker")
+_logger = logging.getLogger("tfx_audio")
 # What a record becomes on its way through a model: samples, features and activations.
 _GROWTH = 16
 
@@ -28,10 +34,16 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
         output_dict: dict[str, Any],
         exec_properties: dict[str, Any],
     ) -> None:
-        budget = reading.Budget(self.memory, _GROWTH)
+        budget, config = reading.Budget(self.memory, _GROWTH), config_pb2.EvalConfig()
+        if given := exec_properties.get("eval_config"):
+            json_format.Parse(given, config)
+            if cards := self._cards(input_dict):
+                task_metric.bind(config, cards)
+            exec_properties = exec_properties | {"eval_config": json_format.MessageToJson(config)}
 
         def reader(pattern: str, schema: Any, raw_column: str) -> private_api.ExampleTFXIO:
             shards = shards_in(self.storage, pattern)
+            _name_unknown_slices(config, shards)
             # With a schema, TFMA makes a tensor of every feature that it lists.
             bulky = BulkyFeatureFilter.for_shards(shards).opaque if schema is None else frozenset()
             read = functools.partial(
@@ -42,6 +54,32 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
             )
 
         private_api.run_evaluator(self, reader, input_dict, output_dict, exec_properties)
+
+    def _cards(self, input_dict: dict[str, Any]) -> dict[str, ModelCard]:
+        """Returns the models' cards, or none if one of them is not ours."""
+        cards = {}
+        for name, key in (
+            (task_metric.CANDIDATE, "model"),
+            (task_metric.BASELINE, "baseline_model"),
+        ):
+            for model in input_dict.get(key) or ():
+                folder = files.absolute(path_utils.serving_model_path(model.uri))
+                if (card := ModelCard.read(self.storage, folder)) is None:
+                    return {}
+                cards[name] = card
+        return cards
+
+
+def _name_unknown_slices(config: Any, shards: list[ShardFile]) -> None:
+    sliced = {key for s in config.slicing_specs for key in (*s.feature_keys, *s.feature_values)}
+    if sample := list(reading.sample(shards, 1)):
+        held = reading.decoder(None).DecodeBatch(sample).schema.names
+        for name in sorted(sliced - {*held, *_USUAL_SLICES}):
+            _logger.warning(
+                "The examples have no feature %r to slice by. They have %s.",
+                name,
+                ", ".join(feature for feature in held if "__" not in feature),
+            )
 
 
 def _read(
@@ -90,45 +128,18 @@ class AudioEvaluator(tfx.components.Evaluator):
     @staticmethod
     def config(
         *,
-        min_accuracy: float = 0.0,
+        min_accuracy: float | None = None,
         max_drop: float = 0.01,
-        slices: Sequence[str] = ("label", "speaker"),
+        slices: Sequence[str] = _USUAL_SLICES,
     ) -> Any:
-        """Returns an EvalConfig for a model that `tfx_audio.training` exported.
+        """Returns an EvalConfig for a model that `tfx_audio.training` exported, for any task.
+
+        A model is judged by its task's metric. For transcripts, that is 1 less the word error rate.
 
         Args:
-            min_accuracy: A model below this is not blessed.
-            max_drop: Nor is one whose accuracy is more than this below the baseline's.
-            slices: Features to report accuracy by. One that the examples lack is passed over.
+            min_accuracy: A model below this is not blessed. By default it must beat one that
+                ignores the audio, such as one that always gives the commonest label.
+            max_drop: Nor is one that is more than this below the baseline.
+            slices: Features to report the metric by. One that the examples lack gets a warning.
         """
-        threshold = config_pb2.MetricThreshold(
-            value_threshold=config_pb2.GenericValueThreshold(lower_bound={"value": min_accuracy}),
-            change_threshold=config_pb2.GenericChangeThreshold(
-                direction=config_pb2.MetricDirection.HIGHER_IS_BETTER, absolute={"value": -max_drop}
-            ),
-        )
-        metrics = [
-            config_pb2.MetricConfig(class_name="ExampleCount"),
-            config_pb2.MetricConfig(class_name="MultiClassConfusionMatrixPlot"),
-            config_pb2.MetricConfig(
-                class_name="SparseCategoricalAccuracy",
-                per_slice_thresholds=[
-                    config_pb2.PerSliceMetricThreshold(
-                        slicing_specs=[config_pb2.SlicingSpec()], threshold=threshold
-                    )
-                ],
-            ),
-        ]
-        model = config_pb2.ModelSpec(
-            signature_name="probabilities",
-            preprocessing_function_names=["label_ids"],
-            label_key="label_id",
-        )
-        return config_pb2.EvalConfig(
-            model_specs=[model],
-            slicing_specs=[
-                config_pb2.SlicingSpec(),
-                *(config_pb2.SlicingSpec(feature_keys=[s]) for s in slices),
-            ],
-            metrics_specs=[config_pb2.MetricsSpec(metrics=metrics)],
-        )
+        return task_metric.general_config(min_accuracy, max_drop, slices)

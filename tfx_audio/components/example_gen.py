@@ -78,7 +78,8 @@ class AudioExampleGen(component.FileBasedExampleGen):
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
     DRIVER_CLASS = Driver
-    _FOR_TRAINING = False
+    # `run` sets this, to empty text if it was given no task.
+    _task: str | None = None
 
     def __init__(
         self,
@@ -103,7 +104,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
                 options,
                 eval_fraction,
                 own_splits=output_config is None,
-                for_training=self._FOR_TRAINING,
+                task=self._task,
             ),
             range_config=range_config,
         )

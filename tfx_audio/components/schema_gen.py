@@ -23,6 +23,7 @@ _RANGES: dict[str, Callable[[float, float], tuple[float, float]]] = {
     "silent_fraction": lambda _, most: (0.0, most + min(0.2, (1 - most) / 2)),
     "clipped_fraction": lambda _, most: (0.0, min(1.0, 2 * most + 0.001)),
 }
+_CLASSES = ("label", "labels", "event_labels")
 
 
 class Executor(schema_gen_executor.Executor):
@@ -36,28 +37,39 @@ class Executor(schema_gen_executor.Executor):
         path = io_utils.get_only_uri_in_dir(artifact_utils.get_single_uri(output_dict["schema"]))
         schema = io_utils.SchemaReader().read(path)
         excluded = json.loads(exec_properties.get("exclude_splits") or "null") or []
-        seen = _extremes(input_dict["statistics"], excluded)
+        described = _by_feature(input_dict["statistics"], excluded)
         for feature in schema.feature:
-            if feature.name in seen:
+            found = [
+                f.num_stats for f in described.get(feature.name, []) if f.HasField("num_stats")
+            ]
+            if found and feature.name in _RANGES:
                 least, most = _RANGES[feature.name](
-                    min(seen[feature.name]), max(seen[feature.name])
+                    min(f.min for f in found), max(f.max for f in found)
                 )
                 if feature.type == schema_pb2.INT:
                     feature.int_domain.min, feature.int_domain.max = int(least), int(most)
                 else:
                     feature.float_domain.min, feature.float_domain.max = least, most
+            elif feature.name in _CLASSES and feature.type == schema_pb2.BYTES:
+                _list_classes(feature, described.get(feature.name, []))
         io_utils.write_pbtxt_file(path, schema)
 
 
-def _extremes(statistics: list[Any], excluded: list[str]) -> dict[str, list[float]]:
-    seen: dict[str, list[float]] = {}
+def _list_classes(feature: Any, described: list[Any]) -> None:
+    """The stock schema takes labels such as "7" for numbers, of which any would pass."""
+    ranked = [found.string_stats.rank_histogram.buckets for found in described]
+    is_whole = all(f.string_stats.unique <= len(r) for f, r in zip(described, ranked, strict=True))
+    if feature.WhichOneof("domain_info") in ("int_domain", "float_domain") and is_whole:
+        feature.string_domain.value[:] = sorted({item.label for each in ranked for item in each})
+
+
+def _by_feature(statistics: list[Any], excluded: list[str]) -> dict[str, list[Any]]:
+    """Returns each feature's statistics in each split."""
+    seen: dict[str, list[Any]] = {}
     for split in set(artifact_utils.decode_split_names(statistics[0].split_names)) - set(excluded):
-        for feature in (
-            read_statistics(artifact_utils.get_split_uri(statistics, split)).datasets[0].features
-        ):
-            name = ".".join(feature.path.step)
-            if name in _RANGES and feature.HasField("num_stats"):
-                seen.setdefault(name, []).extend([feature.num_stats.min, feature.num_stats.max])
+        (dataset,) = read_statistics(artifact_utils.get_split_uri(statistics, split)).datasets[:1]
+        for feature in dataset.features:
+            seen.setdefault(".".join(feature.path.step), []).append(feature)
     return seen
 
 

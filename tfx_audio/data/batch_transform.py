@@ -26,12 +26,18 @@ _STEP_COPIES = 3
 
 
 class Features:
-    """The `features` option: a name with its options, a function, or nothing."""
+    """The `features` option: a name with its options, a function, or nothing.
+
+    Attributes:
+        counts_frames: Whether each clip's true number of frames is known.
+        growth: The bytes that exist while they are computed, for each byte of audio.
+    """
 
     def __init__(self, given: Any, options: Mapping[str, Any] | None, rates: Sequence[int]) -> None:
         self.name = given if isinstance(given, str) else None
         self.compute: Callable[[tf.Tensor], tf.Tensor] | None = given if callable(given) else None
         self.framing: Framing | None = None
+        self.counts_frames, self.growth = self.name is not None, 1.0 + callable(given)
         if self.name is None:
             if options:
                 raise OptionError(
@@ -46,12 +52,18 @@ class Features:
                 f"records have {rates}."
             )
         self.framing = Framing(settled["window"], settled["hop"], settled.get("pad_end", False))
+        self.growth += self.framing.window / self.framing.hop
         self.compute = compute = functools.partial(function, **settled)
         if self.name != "frames":
             # Clip by clip, so that the spectra, several times the audio, never exist for a batch.
             self.compute = lambda audio: tf.map_fn(
                 compute, audio, fn_output_signature=tf.float32, parallel_iterations=1
             )
+
+    def __call__(self, clips: Clips) -> Clips:
+        assert self.compute
+        lengths = self.framing.count(clips.lengths) if self.framing else clips.lengths
+        return Clips(self.compute(clips.values), lengths, clips.origins)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -79,7 +91,7 @@ class BatchTransform:
                 self.spec.require_audio(option)
         if self.targets and self.targets.framing:
             self.spec.require_audio("A label for each frame")
-        if self.mask and self.features.compute and not self.features.framing:
+        if self.mask and self.features.compute and not self.features.counts_frames:
             raise OptionError("mask cannot know the frames of your own features. Use lengths=True.")
         if self.augmentation.mixes and not self.targets:
             raise OptionError("Mixup mixes labels too, so it needs to know them. Give label.")
@@ -90,13 +102,9 @@ class BatchTransform:
 
     def row_bytes(self, samples: int | None = None) -> float:
         """Returns roughly what a row grows into here, given the stored length of its audio."""
-        framing, steps = self.features.framing, self.augmentation
-        growth = (
-            1 + framing.window / framing.hop
-            if framing
-            else 1 + bool(self.features.compute or steps)
-        )
-        growth = (growth + _STEP_COPIES * bool(steps.steps)) * steps.stretch
+        steps = self.augmentation
+        growth = max(self.features.growth, 1 + bool(steps)) + _STEP_COPIES * bool(steps.steps)
+        growth *= steps.stretch
         stored = self.spec.row_bytes(samples) - self.spec.text_bytes
         if self.spec.has_audio:
             samples = self.spec.length(samples or self.spec.stored[AUDIO].largest[0])
@@ -113,7 +121,9 @@ class BatchTransform:
             hidden = self.spec.stored.keys() - {*self.asked, LENGTH}
             return {name: value for name, value in batch.items() if name not in hidden}
         names = [FEATURES if n == AUDIO and self.features.compute else n for n in self.asked]
-        names += [FRAMES if self.features.framing else LENGTH] * self.lengths + [MASK] * self.mask
+        names += [FRAMES if self.features.counts_frames else LENGTH] * self.lengths + [
+            MASK
+        ] * self.mask
         inputs = {name: batch[name] for name in names}
         changed = {name: batch[name] for name in (AUDIO, LENGTH) if name in batch}
         labels = self.targets(read | changed, clips)
@@ -129,7 +139,8 @@ class BatchTransform:
 
     def _check_audio(self) -> None:
         audio, crop = self.spec.stored[AUDIO], self.spec.crop
-        if len(audio.shape) > 1 and (self.features.name or self.augmentation.steps):
+        on_samples = any(not (s.after_features or s.mixes) for s in self.augmentation.steps)
+        if len(audio.shape) > 1 and (self.features.name or on_samples):
             what = f"features={self.features.name!r}" if self.features.name else "A step of augment"
             raise OptionError(f"{what} needs mono audio. Ingest it so, or pass a function.")
         if self._needs_floats and "float" not in audio.dtype and audio.dtype not in _FULL_SCALE:
@@ -155,28 +166,21 @@ class BatchTransform:
         clips = clips.cut_to(spec.crop) if spec.crop else clips
         clips = clips.padded_to(spec.pad_to) if spec.pad_to else clips
         is_fixed = spec.crop and spec.pad_to and spec.crop <= spec.pad_to
-        shape = [stored[0], spec.pad_to if is_fixed else None]
+        shape = [stored[0], spec.pad_to if is_fixed else None, *stored[2:]]
         return clips._replace(values=tf.ensure_shape(clips.values, shape))
 
     def _inputs(self, clips: Clips, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-        made, compute, framing = (
-            {LENGTH: clips.lengths},
-            self.features.compute,
-            self.features.framing,
-        )
-        if compute:
-            values = compute(clips.values)
-            if framing:
-                clips = Clips(values, framing.count(clips.lengths), clips.origins)
-            elif any(step.after_features for step in self.augmentation.steps):
-                clips = Clips(
-                    values,
-                    tf.fill(tf.shape(clips.lengths), tf.shape(values, tf.int64)[1]),
-                    clips.origins,
-                )
-            clips = self.augmentation.of_features(clips._replace(values=values), seed)
-        made[FEATURES if compute else AUDIO] = clips.values
-        if framing:
+        made, features = {LENGTH: clips.lengths}, self.features
+        if features.compute:
+            clips = features(clips)
+            if not features.counts_frames and any(
+                s.after_features for s in self.augmentation.steps
+            ):
+                frames = tf.shape(clips.values, tf.int64)[1]
+                clips = clips._replace(lengths=tf.fill(tf.shape(clips.lengths), frames))
+            clips = self.augmentation.of_features(clips, seed)
+        made[FEATURES if features.compute else AUDIO] = clips.values
+        if features.counts_frames:
             made[FRAMES] = clips.lengths
         if self.mask:
             inside = tf.sequence_mask(clips.lengths, clips.width)

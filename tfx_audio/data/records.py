@@ -48,6 +48,7 @@ def from_records(
     feature_options: Mapping[str, Any] | None = None,
     weights: Sequence[float] | None = None,
     balance: str | None = None,
+    balance_power: float = 1.0,
     shuffle: bool = False,
     seed: int = 0,
     shard: Any = None,
@@ -87,6 +88,8 @@ def from_records(
         feature_options: Options of that step, such as {"mels": 40}.
         weights: Each dataset's share of an epoch. This shuffles.
         balance: A feature, such as "label", whose values are drawn equally often. This shuffles.
+        balance_power: Less than 1 evens them out in part: 0.5 draws each by the square root of
+            its count, and 0 as often as it occurs.
         shuffle: Reads in a new random order of all the records in each epoch.
         seed: Fixes every epoch's order, crops and augmentation. Workers must share it.
         shard: (this worker's number, how many workers), or a tf.distribute.InputContext.
@@ -108,7 +111,11 @@ def from_records(
     asked = _asked(view, label, has_columns=columns is not None)
     rates, limit = view.sample_rates, checks.parse_memory(memory)
     augmentation = Augmentation(augment, rates[0] if len(rates) == 1 else None)
-    computed, made = Features(features, feature_options, rates), None
+    # The Trainer has features of its own.
+    computed = (
+        features if isinstance(features, Features) else Features(features, feature_options, rates)
+    )
+    made = None
     if label is not None:
         made = targets.choose(
             view,
@@ -130,6 +137,7 @@ def from_records(
         sizes=[part.count for part in parts],
         weights=weights,
         balance=balance,
+        balance_power=balance_power,
         group_of=made.numbering.of if made and made.numbering and balance == label else None,
         crop=crop if random_crop == BY_LENGTH else None,
     )

@@ -31,10 +31,13 @@ class Sampling:
     sizes: Sequence[int]
     weights: Sequence[float] | None
     balance: str | None
+    balance_power: float
     group_of: Callable[[Any], Any] | None
     crop: int | None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.balance_power, numbers.Real) and 0 <= self.balance_power <= 1):
+            raise OptionError(f"The power of balance is {self.balance_power!r}; give 0 to 1.")
         if (weights := self.weights) is None:
             return
         if not (
@@ -125,11 +128,12 @@ class Draws:
             yield rows
 
     def _quotas(self, groups: np.ndarray, totals: np.ndarray, sampling: Sampling) -> np.ndarray:
-        """Shares the epoch among datasets, then evenly among their groups, then among cells."""
+        """Shares the epoch among datasets, then among their groups, then among cells."""
         distinct, firsts = np.unique(groups, return_index=True)
         datasets = distinct % _datasets(sampling)
         weights = np.array([1.0] if sampling.weights is None else sampling.weights, float)
-        shares = weights[datasets] / np.bincount(datasets)[datasets]
+        sizes = np.add.reduceat(totals, firsts) ** (1.0 - sampling.balance_power)
+        shares = weights[datasets] * sizes / np.bincount(datasets, sizes)[datasets]
         pairs = zip(
             _apportioned(self._per_epoch, shares), np.split(totals, firsts[1:]), strict=True
         )

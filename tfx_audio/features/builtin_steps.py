@@ -10,7 +10,7 @@ from tfx_audio.common.checks import positive_number, whole_number
 from tfx_audio.common.errors import OptionError
 from tfx_audio.features import augment, filtering, sounds
 from tfx_audio.features.augment import check_range, integers, seed_for
-from tfx_audio.features.clips import Clips, Origins
+from tfx_audio.features.clips import Clips, Origins, with_rank
 from tfx_audio.features.steps import Step
 
 # How far the direct sound of a made-up room is above its echoes, in dB.
@@ -195,7 +195,7 @@ class Mixup(Step):
             [2, count], seed_for(seed, 1), self._alpha, dtype=tf.float64
         )
         share = tf.reduce_max(pair, 0) / tf.reduce_sum(pair, 0)
-        weight = tf.cast(share, tf.float32)[:, None]
+        weight = with_rank(tf.cast(share, tf.float32), clips.values.shape.rank)
         values = weight * clips.values + (1 - weight) * tf.gather(clips.values, partners)
         others = Origins(*(tf.gather(field, partners) for field in clips.origins))
         return Clips(

@@ -1,6 +1,7 @@
 """What a dataset holds and what is wrong with it, from its records' features alone."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -13,9 +14,9 @@ from tfx_audio.storage import scratch
 SILENT_FRACTION, CLIPPED_FRACTION = 0.95, 0.001
 CLIPS_PER_LABEL, MOST_LABELS_SHOWN = 3, 16
 
-_TEXTS = ("id", "label", "speaker", "codec", "digest")
+_TEXTS, _LISTS = ("id", "speaker", "codec", "digest"), ("labels", "event_labels")
 _NUMBERS = ("source_sample_rate", "rms", "silent_fraction", "clipped_fraction")
-_MOST_VALUES, _MOST_IDS, _BINS = 1000, 100, 24
+_MOST_VALUES, _MOST_IDS, _BINS = 10_000, 100, 24
 _IN_TWO_SPLITS = (
     "SELECT {0} FROM clips WHERE {0} != '' GROUP BY {0} HAVING count(DISTINCT split) > 1"
 )
@@ -57,6 +58,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         self.source = source
         columns = ("split", "number", "seconds", *_TEXTS, *_NUMBERS)
         self._db = scratch.database(f"CREATE TABLE clips ({', '.join(columns)})")
+        self._db.execute("CREATE TABLE labels (split, number, id, label)")
         for split in source.splits:
             self._db.executemany(
                 f"INSERT INTO clips VALUES ({', '.join('?' * len(columns))})", self._listed(split)
@@ -78,7 +80,11 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         for split in self.source.splits:
             records, seconds, speakers = self._db.execute(query, [split]).fetchone()
             counted = {"records": records, "seconds": seconds} | summary.splits.get(split, {})
-            splits[split] = counted | {"speakers": speakers, "labels": self._counts("label", split)}
+            (distinct,) = self._db.execute(
+                "SELECT count(DISTINCT label) FROM labels WHERE split = ?", [split]
+            ).fetchone()
+            labels = {"labels": self._counts("label", split), "distinct_labels": distinct}
+            splits[split] = counted | {"speakers": speakers} | labels
         warnings = [*self._warnings(), *self._missing_labels()]
         kinds = {warning["kind"] for warning in warnings}
         return summary.to_dict() | {
@@ -95,12 +101,14 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
     def chosen(self) -> dict[str, dict[int, str]]:
         """Picks a few clips of the commonest labels: for each split, their numbers and labels."""
         picked: dict[str, dict[int, str]] = {}
-        labels = list(self._counts("label"))[:MOST_LABELS_SHOWN] or [""]
-        count = CLIPS_PER_LABEL * (1 if labels[0] else 3)
-        for label in labels:
-            for split, number in self._db.execute(
-                "SELECT split, number FROM clips WHERE label = ? LIMIT ?", (label, count)
-            ):
+        for label in list(self._counts("label"))[:MOST_LABELS_SHOWN] or [""]:
+            query = "SELECT split, number FROM " + (
+                "labels WHERE label = ?" if label else "clips WHERE '' = ?"
+            )
+            count = CLIPS_PER_LABEL * (1 if label else 3)
+            rows = self._db.execute(query, [label])
+            unused = ((split, n) for split, n in rows if n not in picked.get(split, ()))
+            for split, number in itertools.islice(unused, count):
                 picked.setdefault(split, {})[number] = label
         return picked
 
@@ -114,13 +122,19 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             numbers = [
                 v if isinstance(v := row.get(name), int | float) else None for name in _NUMBERS
             ]
+            lists = (row[name] for name in _LISTS if isinstance(row.get(name), list))
+            labels = {str(row.get("label", "")), *(str(item) for found in lists for item in found)}
+            self._db.executemany(
+                "INSERT INTO labels VALUES (?, ?, ?, ?)",
+                [(split, number, texts[0], label) for label in labels - {""}],
+            )
             yield split, number, seconds, *texts, *numbers
 
     def _counts(self, column: str, split: str | None = None) -> dict[str, int]:
         query = (
-            f"SELECT {column}, count(*) FROM clips WHERE {column} != '' AND split = coalesce(?, "
-            "split)"
-            f" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_MOST_VALUES}"
+            f"SELECT {column}, count(*) FROM {'labels' if column == 'label' else 'clips'} WHERE "
+            f"{column} != '' AND split = coalesce(?, split) GROUP BY 1 ORDER BY 2 DESC, 1 "
+            f"LIMIT {_MOST_VALUES}"
         )
         return {str(value): count for value, count in self._db.execute(query, [split])}
 
@@ -161,7 +175,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
 
     def _missing_labels(self) -> Iterator[dict[str, Any]]:
         query = (
-            "SELECT label, min(id), count(*) OVER () FROM clips WHERE label != '' GROUP BY label"
+            "SELECT label, min(id), count(*) OVER () FROM labels GROUP BY label"
             f" HAVING NOT max(split = ?) ORDER BY label LIMIT {_MOST_IDS}"
         )
         for split in self.source.splits:

@@ -9,12 +9,15 @@ import_extra("tensorflow_transform", extra="tfx", needed_for="tfx_audio.preproce
 
 from tfx_audio.preprocessing.clips import audio_format, decode, frame, log_mel, mfcc, named_features  # noqa: E402
 from tfx_audio.preprocessing.default import preprocessing_fn  # noqa: E402
+from tfx_audio.preprocessing.encoder import encode  # noqa: E402
 from tfx_audio.preprocessing.normalization import normalize  # noqa: E402
+from tfx_audio.preprocessing.outputs import targets  # noqa: E402
 from tfx_audio.preprocessing.vocabulary import label_ids  # noqa: E402
 
 __all__ = [
     "audio_format",
     "decode",
+    "encode",
     "frame",
     "label_ids",
     "log_mel",
@@ -22,4 +25,5 @@ __all__ = [
     "named_features",
     "normalize",
     "preprocessing_fn",
+    "targets",
 ]

@@ -30,6 +30,19 @@ def column(values: Any) -> tf.Tensor:
     return tf.reshape(values, [-1])
 
 
+def lists(values: Any) -> tf.RaggedTensor:
+    """Returns a feature with a list in each record as [batch, (items)], whatever the schema."""
+    if isinstance(values, tf.SparseTensor):
+        return tf.RaggedTensor.from_value_rowids(
+            values.values, values.indices[:, 0], values.dense_shape[0], validate=False
+        )
+    if isinstance(values, tf.RaggedTensor):
+        return values
+    rows = tf.RaggedTensor.from_tensor(values if values.shape.rank > 1 else values[:, None])
+    # Not of one length, or the transformed schema would say so.
+    return tf.RaggedTensor.from_row_splits(rows.values, rows.row_splits, validate=False)
+
+
 def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.RaggedTensor:
     """Returns the records' audio as mono float32 [batch, (time)].
 
@@ -54,15 +67,21 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
         )
         checks.append(tf.Assert(tf.size(others) == 0, [message]))
     if SAMPLE_RATE in inputs:
-        message = (
-            f"The preprocessing expects audio at {sample_rate} Hz. Give it the records' own "
-            "sample_rate in custom_config, or ingest at that rate."
-        )
         rates = column(inputs[SAMPLE_RATE])
-        checks.append(tf.debugging.assert_equal(rates, tf.cast(sample_rate, tf.int64), message))
+        wrong = tf.boolean_mask(rates, rates != sample_rate)[:1]
+        before, after = wrong_rate(sample_rate, "{}").split("{}")
+        found = tf.strings.reduce_join(tf.strings.as_string(wrong))
+        checks.append(tf.Assert(tf.size(wrong) == 0, [tf.strings.join([before, found, after])]))
     with tf.control_dependencies(checks):
         values = _decoded(audio, lengths, channels, is_float)
     return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
+
+
+def wrong_rate(expected: int, found: object) -> str:
+    return (
+        f"The preprocessing expects audio at {expected} Hz but the records are at {found} Hz, so "
+        "give it their sample_rate in custom_config, or ingest at its rate."
+    )
 
 
 def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dict[str, tf.Tensor]:
@@ -127,7 +146,7 @@ def _decode_loop(
             lambda: samples,
         )
 
-    return _concatenated(one_clip, tf.size(audio), [])
+    return concatenated(one_clip, tf.size(audio), [])
 
 
 _decoded = tf.function(
@@ -152,18 +171,17 @@ def _framewise_loop(function: Callable[..., tf.Tensor], **options: Any) -> Any:
         starts = tf.gather(limits, clips) + first_frames.values * hop
         ends = tf.minimum(starts + (step - 1) * hop + window, tf.gather(limits, clips + 1))
         width = traced.output_shapes[1:]
-        spans = _concatenated(
-            lambda n: traced(samples[starts[n] : ends[n]]), tf.size(starts), width
-        )
+        spans = concatenated(lambda n: traced(samples[starts[n] : ends[n]]), tf.size(starts), width)
         return spans, counts
 
     specs = [tf.TensorSpec([None]), tf.TensorSpec([None], tf.int64)]
     return tf.function(loop, input_signature=specs, autograph=False)
 
 
-def _concatenated(
+def concatenated(
     piece: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor, inner: Any
 ) -> tf.Tensor:
+    """Joins `count` pieces of [any, *inner], computing one at a time."""
     shape = tf.TensorShape([None]).concatenate(inner)
     _, pieces = tf.while_loop(
         lambda n, _: n < count,

@@ -3,28 +3,38 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tfx_audio.preprocessing import clips, normalization, vocabulary
+from tfx_audio.common.errors import OptionError
+from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE
+from tfx_audio.preprocessing import clips, normalization
+from tfx_audio.preprocessing.encoder import encode
+from tfx_audio.preprocessing.outputs import targets
 
-FEATURES, LABEL = "features", "label"
+FEATURES = "features"
+# It is there only to renew Transform's cache when a checkpoint is replaced.
+ENCODER_STAMP = "encoder_stamp"
 
 
 def preprocessing_fn(
     inputs: Mapping[str, Any], custom_config: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """Returns normalised `features` of [batch, (frames), width], and `label` ids.
+    """Returns normalised `features` of [batch, (frames), width], and the `targets`.
 
     Args:
         inputs: A batch of records.
-        custom_config: `features` is "log_mel" (the default), "mfcc" or "frames". The other keys
-            are options of that step, such as `sample_rate`, `window` and `hop`.
+        custom_config: `target` is the feature to learn. `features` is "log_mel" (the default),
+            "mfcc" or "frames"; or `encoder` names a Whisper checkpoint. The other keys are options
+            of that step, such as `sample_rate`, `window` and `hop`, or `depths` and `pool`.
     """
     options = dict(custom_config or {})
-    kind, rate = options.pop(FEATURES, "log_mel"), options.get("sample_rate", 16_000)
-    features = clips.named_features(clips.decode(inputs, sample_rate=rate), kind, **options)
-    outputs = {
-        FEATURES: normalization.normalize(features),
-        **clips.audio_format(inputs, sample_rate=rate),
-    }
-    if LABEL in inputs:
-        outputs[LABEL] = vocabulary.label_ids(inputs[LABEL])
-    return outputs
+    options.pop(ENCODER_STAMP, None)
+    target, rate = options.pop("target", None), options.get("sample_rate", 16_000)
+    waveforms = clips.decode(inputs, sample_rate=rate)
+    if encoder := options.pop("encoder", None):
+        if options.pop("sample_rate", rate) != SAMPLE_RATE:
+            raise OptionError(f"Whisper takes audio at {SAMPLE_RATE} Hz, not {rate}. Ingest it so.")
+        features = encode(waveforms, encoder, **options)
+    else:
+        kind = options.pop(FEATURES, "log_mel")
+        features = normalization.normalize(clips.named_features(waveforms, kind, **options))
+    form = clips.audio_format(inputs, sample_rate=rate)
+    return {FEATURES: features, **form, **targets(inputs, target)}

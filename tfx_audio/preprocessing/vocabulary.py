@@ -16,13 +16,32 @@ from tfx_audio.preprocessing.clips import column
 
 LABELS = "labels"
 _PLACEHOLDER = b"(no labels)"
+# The vocabulary's file has a line for each label. Unicode keeps these two for private use in a
+# program, so they stand for the line ends inside one.
+_LINE_ENDS = {"\n": "\ufdd0", "\r": "\ufdd1"}
 
 
 def label_ids(labels: Any) -> tf.Tensor:
     """Returns int64 [batch] positions in the sorted vocabulary "labels"; -1 if not in training."""
-    labels = column(labels)
+    return ids_of(column(labels))
+
+
+def read_labels(transform: tft.TFTransformOutput) -> list[str]:
+    """Returns the labels in the order of their ids; none if the graph has no vocabulary."""
+    if not tf.io.gfile.exists(transform.vocabulary_file_by_name(LABELS) or ""):
+        return []
+    restored = str.maketrans({stand_in: end for end, stand_in in _LINE_ENDS.items()})
+    with tf.io.gfile.GFile(transform.vocabulary_file_by_name(LABELS), "rb") as file:
+        lines = file.read().split(b"\n")[:-1]
+    return [line.decode().translate(restored) for line in lines if line != _PLACEHOLDER]
+
+
+def ids_of(labels: tf.Tensor) -> tf.Tensor:
+    """Numbers a flat tensor of labels."""
     if labels.dtype != tf.string:
         labels = tf.strings.as_string(labels)
+    for end, stand_in in _LINE_ENDS.items():
+        labels = tf.strings.regex_replace(labels, end, stand_in)
     path = _analyze(labels, _Write(), tf.string, _PLACEHOLDER)
     tft.annotate_asset(LABELS, LABELS)
     # For tft.experimental.get_vocabulary_size_by_name. There is no public way to tell it.
@@ -40,15 +59,14 @@ def _analyze(labels: tf.Tensor, last: Any, dtype: tf.DType, asset: bytes | None 
 
 
 class _InHex(beam.PTransform):
-    """The analyzer's cache is JSON, and a label is bytes. Hex keeps their order."""
+    """The analyzer's cache is JSON, and a label is bytes."""
 
     def expand(self, batches: Any) -> Any:
         return batches | beam.FlatMap(_in_hex)
 
 
 def _in_hex(batch: Any) -> set[str]:
-    # The vocabulary's file has a line for each label.
-    return {label.hex() for label in batch[0] if label.splitlines() == [label]}
+    return {label.hex() for label in batch[0] if label}
 
 
 class _Count(beam.PTransform):
@@ -67,8 +85,13 @@ class _Write(tft_beam.experimental.PTransformAnalyzer):
 
 
 def _write(labels: list[str], folder: str) -> str:
+    def as_stored(line: bytes) -> bytes:
+        for end, stand_in in _LINE_ENDS.items():
+            line = line.replace(stand_in.encode(), end.encode())
+        return line
+
     # TensorFlow refuses a file with no lines.
-    lines = list(map(bytes.fromhex, sorted(labels))) or [_PLACEHOLDER]
+    lines = sorted(map(bytes.fromhex, labels), key=as_stored) or [_PLACEHOLDER]
     path = os.path.join(folder, LABELS)
     tf.io.write_file(path, b"\n".join([*lines, b""]))
     return path

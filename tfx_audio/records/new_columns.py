@@ -37,7 +37,7 @@ def extended(view: View, given: Any, named: Mapping[str, Any]) -> View:
     chunks = _joined(view, columns) if is_joined else {}
     for name, values in (({} if is_joined else columns) | dict(named)).items():
         chunks[name] = _in_order(view, name, values)
-    result = Extended(view, {name: _typed(view, name, found) for name, found in chunks.items()})
+    result = Extended(view, {name: typed(view, name, found) for name, found in chunks.items()})
     if chunks.keys() & set(events.FEATURES):
         _check_events(result)
     return result
@@ -122,7 +122,7 @@ def _plain(value: Any) -> Any:
     return value.as_py() if hasattr(value, "as_py") else value
 
 
-def _typed(view: View, name: Any, chunks: Iterable[Any]) -> tuple[Feature, Column]:
+def typed(view: View, name: Any, chunks: Iterable[Any]) -> tuple[Feature, Column]:
     if not isinstance(name, str) or not name or name.endswith((*COMPANIONS, ENCODING)):
         raise OptionError(f"{name!r} cannot name a column. Use text without a double underscore.")
     if name == AUDIO or (name in _OF_THE_AUDIO and any(name in r.features for r in view.readers)):

@@ -43,7 +43,7 @@ class SplitReader:
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
-        self._token = object()
+        self._token, self._head = object(), tfrecord.HEADER.size
         self._version = dataset.split(split).format_version
         self._entry = index.ENTRIES[self._version]
         audio = self.features.get(AUDIO)
@@ -94,7 +94,7 @@ class SplitReader:
     def read(self, number: int) -> memoryview:
         """Returns a record's checked bytes, in a new buffer."""
         offset, length, shard, crc = self.entry(number)[:4]
-        offset += tfrecord.HEADER.size
+        offset += self._head
         file = self._file(shard)
         # The last feature is the largest array. An aligned end lets it be used where it lies.
         record = np.empty(length + -length % _ALIGNMENT, np.uint8).data[-length % _ALIGNMENT :]

@@ -1,17 +1,24 @@
 """One label for each clip."""
 
-from collections.abc import Iterable
+import collections
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from tfx_audio import features
 from tfx_audio.common.errors import CorpusError
+from tfx_audio.tasks import network
+from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 
-class Classify:
-    name, target = "classify", "label"
-    loss, metric = "sparse_categorical_crossentropy", "sparse_categorical_accuracy"
+class Classify(Task):
+    """Learns `label`. A result has the likeliest `label` and its `score`."""
+
+    name, target, target_form = "classify", "label", "multi_hot"
+    metric, metric_title = "accuracy", "Accuracy"
     advice = (
         "Put clips in a folder for each label, or name them with "
         "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
@@ -24,14 +31,65 @@ class Classify:
                 + self.advice
             )
 
-    def outputs(self, probabilities: tf.Tensor, labels: list[str]) -> dict[str, tf.Tensor]:
-        best = tf.argmax(probabilities, axis=1)
-        return {"label": tf.gather(labels, best), "score": tf.reduce_max(probabilities, axis=1)}
+    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
+        return Recipe(
+            balance=0.5,
+            augment=[
+                features.SpeedChange(),
+                features.RandomGain(),
+                features.Mixup(),
+                features.SpecAugment(),
+            ],
+        )
 
-    def decode(self, pieces: Iterable[tuple[np.ndarray, int]], labels: list[str]) -> dict[str, Any]:
+    def build(self, width: int, classes: int) -> keras.Model:
+        inputs = network.inputs(width)
+        hidden, mask = network.stem(inputs, 128, 0.1)
+        pooled = network.pooled(network.blocks(hidden, mask, (1, 1), 0.1), mask)
+        dropped = keras.layers.Dropout(0.2)(pooled)
+        return keras.Model(inputs, keras.layers.Dense(classes, activation="softmax")(dropped))
+
+    def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        return keras.losses.categorical_crossentropy(targets, outputs, label_smoothing=0.05)
+
+    def served(self, outputs: tf.Tensor, frames: tf.Tensor, card: ModelCard) -> dict[str, Any]:
+        best = tf.argmax(outputs, axis=1)
+        return {"label": tf.gather(card.labels, best), "score": tf.reduce_max(outputs, axis=1)}
+
+    def decode(self, pieces: Pieces, card: ModelCard) -> Result:
         """A long recording's pieces vote by their length."""
-        votes = sum((p.astype(float) * length for p, length in pieces), np.zeros(len(labels)))
+        votes = sum((p.astype(float) * length for p, length in pieces), np.zeros(len(card.labels)))
         return {
-            "label": labels[votes.argmax()],
+            "label": card.labels[votes.argmax()],
             "score": round(float(votes.max() / votes.sum()), 6),
         }
+
+    def cells(self, result: Result) -> list[list[str]]:
+        return [[result["label"], f"{result['score']:.3f}"]]
+
+    def count(self, truth: Truth, result: Result) -> Counts:
+        """Counts pairs of a true label and a predicted one."""
+        return collections.Counter([(str(truth[self.target]), result["label"])])
+
+    def figures(self, counts: Counts) -> dict[str, float]:
+        right = sum(count for (true, predicted), count in counts.items() if true == predicted)
+        return {self.metric: right / counts.total()}
+
+    def by_label(self, counts: Counts) -> dict[str, dict[str, float]]:
+        return {
+            label: {self.metric: counts[label, label] / total, "records": total}
+            for label, total in sorted(_true_labels(counts).items())
+        }
+
+    def trivial(self, counts: Counts) -> float:
+        return max(_true_labels(counts).values()) / counts.total()
+
+    def badness(self, truth: Truth, result: Result) -> float:
+        return float(result["score"]) * (str(truth[self.target]) != result["label"])
+
+
+def _true_labels(counts: Counts) -> Counts:
+    totals: Counts = collections.Counter()
+    for (true, _), count in counts.items():
+        totals[true] += count
+    return totals

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from tfx_audio.data.framing import Framing
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
@@ -10,12 +11,23 @@ _NAME = "assets.extra/tfx_audio.json"
 
 @dataclasses.dataclass(frozen=True)
 class ModelCard:
-    """`records` has the dtype of each feature that the model reads from a record."""
+    """What `assets.extra/tfx_audio.json` holds.
+
+    Attributes:
+        labels: In the order of the probabilities. For transcripts, the characters after the blank.
+        records: The dtype of each feature that the model reads from a record.
+        thresholds: For tags and events, the least score that counts for each label.
+        framing: If the model gives a result for each frame, which samples those stand for.
+        task_file: The file that defined the task, if it is not one of ours.
+    """
 
     sample_rate: int
     labels: list[str]
     records: dict[str, str]
     task: str = "classify"
+    thresholds: list[float] = dataclasses.field(default_factory=list)
+    framing: Framing | None = None
+    task_file: str = ""
 
     @classmethod
     def read(cls, storage: Storage, model: str) -> "ModelCard | None":

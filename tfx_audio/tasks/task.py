@@ -1,32 +1,136 @@
-"""What the Trainer, the Evaluator and `predict` need to know of a task."""
+"""What Transform, the Trainer, the Evaluator and `predict` need to know of a task."""
 
-from collections.abc import Iterable
-from typing import Any, Protocol
+import abc
+import collections
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+import keras
 import numpy as np
+import tensorflow as tf
+
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.records import events
+from tfx_audio.tasks.model_card import ModelCard
+
+# A record's features, a recording's result, and sums from which a metric follows.
+Truth = Mapping[str, Any]
+Result = dict[str, Any]
+Counts = collections.Counter[Any]
+# The model's output for each piece of a recording, with the samples that it stands for.
+Pieces = Iterable[tuple[np.ndarray, int]]
 
 
-class Task(Protocol):
-    """A kind of problem.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A task's defaults for training. `training.train` describes most of them.
+
+    Attributes:
+        steps: About how many steps to train for, if `epochs` is not given.
+        crop_seconds: The length of a training crop. None keeps clips whole, as a transcript needs.
+    """
+
+    steps: int = 2000
+    batch_size: int = 32
+    crop_seconds: float | None = 3.0
+    learning_rate: float = 0.002
+    balance: float = 0.0
+    augment: Sequence[Any] = ()
+
+
+class Task(abc.ABC):
+    """A kind of problem. Subclass this, or one of the four, to make your own.
 
     Attributes:
         name: What a model's card calls it.
         target: The feature that it learns from.
+        target_form: The `target` of `from_records` that its loss wants.
         advice: How to give a corpus that feature.
-        loss, metric: As Keras names them.
+        metric, metric_title: The figure that judges a model: its key, and its name in a sentence.
+        is_error: Whether that figure is better when lower.
+        is_timed: Whether the model gives [batch, frames, outputs], and not [batch, outputs].
+        encoder_options: The `depths` and `pool` of `preprocessing.encode` that suit it.
+        ingest_options: Those that a corpus needs for it, unless the user gives others.
+        file: The file that it was loaded from, if it is a user's.
     """
 
     name: str
     target: str
-    advice: str
-    loss: str
+    target_form: str | None = None
+    advice = ""
     metric: str
+    metric_title = "Score"
+    is_error = is_timed = False
+    encoder_options: Mapping[str, Any] = {"depths": (0.25, 0.5, 0.75, 1.0), "pool": 4}
+    ingest_options: Mapping[str, Any] = {}
+    file = ""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The features that hold a record's truth."""
+        return events.FEATURES if self.target == events.LABELS else (self.target,)
 
     def check_labels(self, labels: list[str]) -> None:
         """Raises CorpusError if nothing can be learnt from the training split's labels."""
+        if not labels:
+            raise CorpusError(f"The training split has no {self.target} to learn. {self.advice}")
 
-    def outputs(self, probabilities: Any, labels: list[str]) -> dict[str, Any]:
-        """Returns the tensors that a served model gives beside its `probabilities`."""
+    def is_labelled(self, truth: Truth) -> bool:
+        """Says whether a record can be scored. An empty list is a target, and empty text is not."""
+        return not isinstance(value := truth[self.target], str) or bool(value.strip())
 
-    def decode(self, pieces: Iterable[tuple[np.ndarray, int]], labels: list[str]) -> dict[str, Any]:
-        """Returns a recording's result, from the probabilities and the length of each piece."""
+    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
+        """Returns the defaults for spectral features, or for a pretrained encoder's."""
+        return Recipe()
+
+    @abc.abstractmethod
+    def build(self, width: int, classes: int) -> keras.Model:
+        """Returns a model of `features` [batch, frames, width] and `mask` [batch, frames, 1]."""
+
+    @abc.abstractmethod
+    def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        """Returns the loss of each clip, or of each frame."""
+
+    def served(self, outputs: tf.Tensor, frames: tf.Tensor, card: ModelCard) -> dict[str, Any]:
+        """Returns what a served model gives beside `probabilities`. `frames` counts each clip's."""
+        return {}
+
+    @abc.abstractmethod
+    def decode(self, pieces: Pieces, card: ModelCard) -> Result:
+        """Returns a recording's result, in values that JSON can hold."""
+
+    def cells(self, result: Result) -> list[list[str]]:
+        """Returns the lines that `predict` prints for a result, each as its cells."""
+        return [list(map(str, result.values()))]
+
+    @abc.abstractmethod
+    def count(self, truth: Truth, result: Result) -> Counts:
+        """Compares a result with its record. The counts of all records are added up."""
+
+    @abc.abstractmethod
+    def figures(self, counts: Counts) -> dict[str, float]:
+        """Returns `metric`, and any other figures."""
+
+    def by_label(self, counts: Counts) -> dict[str, dict[str, float]]:
+        """Returns each label's `metric`, and its number of true `records`."""
+        return {}
+
+    def trivial(self, counts: Counts) -> float:
+        """Returns the `metric` of a model that ignores the audio. A first model must beat it."""
+        return float(self.is_error)
+
+    def badness(self, truth: Truth, result: Result) -> float:
+        """Ranks mistakes for the report. A right result has 0."""
+        figure = self.figures(self.count(truth, result))[self.metric]
+        return figure if self.is_error else 1 - figure
+
+    def coarsened(self, counts: Counts) -> Counts:
+        """Returns fewer counts for nearly the same figures, if they can grow with the records."""
+        return counts
+
+    def choose_thresholds(
+        self, scored: Iterable[tuple[Truth, np.ndarray]], card: ModelCard
+    ) -> list[float]:
+        """Returns the card's thresholds, given each evaluation record with the model's output."""
+        return []

@@ -1,10 +1,11 @@
-"""The default Keras model, its training and its serving signatures. Needs TF Transform."""
+"""Training and export inside a TFX Trainer. Needs TF Transform."""
 
 from tfx_audio.common.errors import import_extra
 
 import_extra("tensorflow_transform", extra="tfx", needed_for="tfx_audio.training")
 
-from tfx_audio.training.fit import run_fn, train  # noqa: E402
-from tfx_audio.training.model import build_model  # noqa: E402
+from tfx_audio.training.feed import Feed  # noqa: E402
+from tfx_audio.training.fit import build_model, run_fn, train  # noqa: E402
+from tfx_audio.training.serving import export  # noqa: E402
 
-__all__ = ["build_model", "run_fn", "train"]
+__all__ = ["Feed", "build_model", "export", "run_fn", "train"]

@@ -1,110 +1,211 @@
-"""Trains a classifier inside a TFX Trainer."""
+"""Trains a model inside a TFX Trainer."""
 
+import contextlib
+import hashlib
+import inspect
 import logging
 import math
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
-import tensorflow_transform as tft
+import tensorflow as tf
 
-from tfx_audio.common import budget, checks, progress
+from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
-from tfx_audio.preprocessing import clips, vocabulary
-from tfx_audio.preprocessing.default import FEATURES, LABEL
-from tfx_audio.tasks import DEFAULT_TASK
-from tfx_audio.training import serving
-from tfx_audio.training.batches import Examples
-from tfx_audio.training.model import build_model
+from tfx_audio.common.version import __version__
+from tfx_audio.storage import files
+from tfx_audio.tasks import Classify, Task
+from tfx_audio.training.feed import Feed
+from tfx_audio.training.history import History
+from tfx_audio.training.monitor import Monitor
+from tfx_audio.training.serving import export
+from tfx_audio.training.validation import Validation
+from tfx_audio.training.warm_start import warm_start
 
+_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 150
+# A longer pass over the examples is scored, logged and saved in stretches of this many steps.
+_LONGEST_EPOCH = 2000
+_TUNABLE = ("epochs", "batch_size", "crop_frames", "learning_rate", "balance", "patience", "seed")
+_WEIGHT_DECAY = 0.05
 _logger = logging.getLogger("tfx_audio")
-_USUAL_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 1500, 3, 40
+
+
+def build_model(width: int, classes: int) -> keras.Model:
+    """Returns the default classifier, whose result does not depend on padding.
+
+    It takes `features` of [batch, frames, width] and a `mask` of [batch, frames, 1] that is 1 on
+    real frames and 0 on padding. It gives probabilities of [batch, classes].
+    """
+    return Classify().build(width, classes)
 
 
 def run_fn(fn_args: Any) -> None:
     """The default `run_fn` of a Trainer. Its custom_config holds options for `train`."""
     options = dict(fn_args.custom_config or {})
-    # It is there only to renew the Trainer's cache when the library changes.
+    # Pipelines compiled by the first release have it, to renew the Trainer's cache.
     options.pop("tfx_audio_version", None)
-    if memory := budget.given().get("memory"):
-        options["memory"] = memory
     train(fn_args, **options)
 
 
 def train(
     fn_args: Any,
     *,
-    build: Callable[[int, int], keras.Model] = build_model,
+    task: Task | str | None = None,
+    build: Callable[..., keras.Model] | None = None,
+    loss: Any = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    augment: Sequence[Any] | None = None,
+    balance: float | None = None,
     epochs: int | None = None,
-    batch_size: int = 32,
-    crop_frames: int = 300,
-    learning_rate: float = 0.002,
+    patience: int | None = None,
+    batch_size: int | None = None,
+    crop_frames: int | None = None,
+    learning_rate: float | None = None,
     memory: int | str = checks.DEFAULT_MEMORY,
     seed: int = 0,
 ) -> keras.Model:
-    """Trains on Transform's `features` and `label`, and exports a model that takes a waveform.
+    """Trains on Transform's `features` and targets, and exports a model that takes a waveform.
+
+    An option that is None has the task's default. The Trainer's `hyperparameters` replace the
+    options of the same names, and any others go to `build` as keywords. Its `base_model` gives the
+    first weights. Under a Tuner, nothing is exported.
 
     Args:
-        fn_args: What a Trainer passes to its run_fn. The examples may be transformed or raw;
-            raw ones are transformed as they are read.
-        build: Makes the model, with the arguments and inputs of `build_model`.
-        epochs: By default enough for about 1,500 steps, and from 3 to 40. The Trainer's
-            `train_args.num_steps`, if set, is used instead.
-        batch_size: Clips in a step.
+        fn_args: What a Trainer passes to its run_fn. The examples may be transformed or raw; only
+            raw ones can be augmented as waveforms.
+        task: A task, its name, or a file that defines one. By default Transform's output decides.
+        build: Makes the model from the features' width and the number of labels.
+        loss: A Keras loss, its name, or a function of the targets and the model's output.
+        callbacks: Keras callbacks. Their logs have `val_loss`, and the task's metric after `val_`.
+        augment: Steps as for `from_records`; [] for none.
+        balance: From 0, which draws labels as often as they occur, to 1, which draws them evenly.
+        epochs: The most to train for. The Trainer's `train_args.num_steps` overrides it.
+        patience: Stops after this many epochs with no lower `val_loss`; by default two fifths of
+            them all. The model always ends with the weights of its lowest.
+        batch_size: Clips in a step. With transcripts, that is the mean.
         crop_frames: A longer clip gives a random stretch of this length in each epoch.
         learning_rate: The peak of a warm-up and cosine decay.
-        memory: The budget for the shuffle buffer and the batches in flight.
-        seed: Fixes the weights, the order and the crops.
+        memory: The budget for the batches in flight.
+        seed: Fixes the weights, the order, the crops and the augmentation.
     """
-    if not fn_args.transform_graph_path:
-        raise OptionError("The Trainer has no transform_graph. Give it AudioTransform's.")
-    task, transform = DEFAULT_TASK, tft.TFTransformOutput(fn_args.transform_graph_path)
-    examples = Examples(fn_args.train_files, transform)
-    missing = {FEATURES, LABEL, clips.SAMPLE_RATE, clips.IS_PCM16} - set(examples.first)
-    if missing:
-        raise OptionError(
-            f"Transform's output lacks {', '.join(sorted(missing))}. Return 'features', 'label' "
-            "and the entries of preprocessing.audio_format from the preprocessing_fn."
-        )
-    labels = [label.decode() for label in transform.vocabulary_by_name(vocabulary.LABELS)]
-    task.check_labels(labels)
+    given = {name: value for name, value in locals().items() if name in _TUNABLE}
+    tuned = dict((fn_args.hyperparameters or {}).get("values", {}))
+    options = {name: tuned.pop(name, value) for name, value in given.items()}
+    feed = Feed(fn_args, task=task, crop_frames=options["crop_frames"], memory=memory)
+    keras.utils.set_random_seed(options["seed"])
+    model = _built(build or feed.task.build, feed, tuned)
+    notes = list(feed.notes)
+    if fn_args.base_model and (note := warm_start(model, feed.labels, fn_args.base_model)):
+        notes.append(note)
+        _logger.warning(note)
 
-    per_epoch = math.ceil(examples.count() / checks.whole_number("batch_size", batch_size))
-    if epochs is None:
-        epochs = min(max(round(_USUAL_STEPS / per_epoch), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    steps = fn_args.train_steps or checks.whole_number("epochs", epochs) * per_epoch
-    keras.utils.set_random_seed(seed)
-    model = build(examples.first[FEATURES].shape[-1], len(labels))
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - steps // 20, warmup_target=learning_rate, warmup_steps=steps // 20
+    drawing = {name: options[name] for name in ("batch_size", "balance", "seed")}
+    batches = feed.training(model, augment=augment, **drawing)
+    steps = fn_args.train_steps or _epochs(options["epochs"], feed, len(batches)) * len(batches)
+    per_epoch = min(len(batches), _LONGEST_EPOCH)
+    epochs, loss = math.ceil(steps / per_epoch), _loss_function(loss, feed.task)
+    _compile(model, loss, steps, options["learning_rate"] or feed._recipe.learning_rate)
+    patience = max(5, epochs * 2 // 5) if options["patience"] is None else options["patience"]
+    monitor = Monitor(
+        Validation(model, feed, loss, fn_args.eval_steps),
+        steps=steps,
+        steps_per_epoch=per_epoch,
+        patience=checks.whole_number("patience", patience),
+        logs=fn_args.model_run_dir,
+        checkpoint=_checkpoint(
+            fn_args, model, [options, tuned, steps], [feed.task, build, loss, *feed._steps(augment)]
+        ),
     )
-    model.compile(keras.optimizers.AdamW(schedule), task.loss, metrics=[task.metric])
-    feed: dict[str, Any] = {
-        "batch_size": batch_size,
-        "crop_frames": checks.whole_number("crop_frames", crop_frames),
-        "memory": checks.parse_memory(memory),
-        "seed": seed,
-    }
-    report = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda step, logs: progress.report("Training", step + 1, steps)
+    if done := monitor.resume(model):
+        _logger.warning("Resuming the training after epoch %d", done)
+        batches = feed.training(model, augment=augment, start_step=done * per_epoch, **drawing)
+    model.fit(
+        batches.repeat(),
+        initial_epoch=done,
+        epochs=epochs,
+        steps_per_epoch=per_epoch,
+        callbacks=[monitor, *callbacks],
+        shuffle=False,
+        verbose=0,
     )
-    batches = examples.batches(**feed, training=True)
-    model.fit(batches, steps_per_epoch=steps, callbacks=[report], shuffle=False, verbose=0)
-    if fn_args.eval_files:
-        batches = Examples(fn_args.eval_files, transform).batches(**feed, training=False)
-        with warnings.catch_warnings():
-            # Keras says this at the end of any dataset whose length it was not told.
-            warnings.filterwarnings("ignore", "Your input ran out of data")
-            figures = model.evaluate(batches, steps=fn_args.eval_steps, verbose=0, return_dict=True)
-        _logger.info("On crops of the evaluation split: %s", figures)
-    serving.export(
-        model,
-        transform,
-        fn_args.serving_model_dir,
-        task=task,
-        labels=labels,
-        sample_rate=int(examples.first[clips.SAMPLE_RATE][0]),
-        pcm16=bool(examples.first[clips.IS_PCM16][0]),
-    )
+    if fn_args.serving_model_dir:
+        export(model, feed, fn_args.serving_model_dir)
+    if fn_args.model_run_dir:
+        History(monitor.epochs, monitor.best + 1, done, notes).write(fn_args.model_run_dir)
+    monitor.forget_checkpoint()
     return model
+
+
+def _built(build: Callable[..., keras.Model], feed: Feed, tuned: Mapping[str, Any]) -> keras.Model:
+    # A tuner keeps notes of its own among the values.
+    keywords = {name: value for name, value in tuned.items() if not name.startswith("tuner/")}
+    try:
+        inspect.signature(build).bind(feed.width, len(feed.labels), **keywords)
+    except TypeError as error:
+        raise OptionError(
+            f"build must take a width, a number of labels, and any hyperparameter other than "
+            f"{', '.join(_TUNABLE)}: {error}."
+        ) from None
+    return build(feed.width, len(feed.labels), **keywords)
+
+
+def _epochs(given: int | None, feed: Feed, per_epoch: int) -> int:
+    if given is not None:
+        return checks.whole_number("epochs", given)
+    return min(max(round(feed._recipe.steps / per_epoch), _FEWEST_EPOCHS), _MOST_EPOCHS)
+
+
+def _loss_function(given: Any, task: Task) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    if given is None:
+        return task.loss
+    loss = keras.losses.get(given)
+    if "sparse" in getattr(loss, "name", getattr(loss, "__name__", "")):
+        return lambda targets, outputs: loss(tf.argmax(targets, -1), outputs)
+    return loss
+
+
+def _compile(model: keras.Model, loss: Any, steps: int, learning_rate: float) -> None:
+    peak = checks.positive_number("learning_rate", learning_rate)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0 if steps // 20 else peak,
+        steps - steps // 20,
+        warmup_target=peak,
+        warmup_steps=steps // 20,
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=_WEIGHT_DECAY)
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+    # Lengths vary, and XLA would compile again for each.
+    model.compile(optimizer, loss, jit_compile=False)
+
+
+def _checkpoint(
+    fn_args: Any, model: keras.Model, settings: list[Any], code: list[Any]
+) -> str | None:
+    """Names a file beside the run's own folder, which a rerun of the same training will find."""
+    if not fn_args.model_run_dir:
+        return None
+    inputs = (
+        fn_args.train_files,
+        fn_args.eval_files,
+        fn_args.transform_graph_path,
+        fn_args.base_model,
+    )
+    shapes = [tuple(variable.shape) for variable in model.variables]
+    digest = hashlib.sha256(repr((__version__, inputs, settings, shapes)).encode())
+    for item in code:
+        plain = (int, float, str, tuple, dict)
+        digest.update(
+            repr(
+                [v for v in getattr(item, "__dict__", {}).values() if isinstance(v, plain)]
+            ).encode()
+        )
+        with contextlib.suppress(TypeError, OSError):
+            is_code = inspect.isroutine(item)
+            digest.update(
+                inspect.getsource(
+                    inspect.getmodule(item if is_code else type(item)) or item
+                ).encode()
+            )
+    folder = files.absolute(fn_args.model_run_dir).rpartition("/")[0]
+    return files.join(folder, f"unfinished-{digest.hexdigest()[:16]}.npz")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import filecmp
 import logging
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -17,16 +18,21 @@ from tfx import v1 as tfx
 from tfx_audio.common import budget, progress
 from tfx_audio.common.errors import CorpusError, Error
 from tfx_audio.components.default_pipeline import definition, pusher
-from tfx_audio.components.default_pipeline.evaluation import Evaluation
+from tfx_audio.components.default_pipeline.evaluation import Blessing, KeptScores
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import PeakMemory, tidied
 from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.components.plumbing.training_input import check_trainable
+from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, role
 from tfx_audio.inference.model import latest_version
+from tfx_audio.inference.scores import Scores
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.layout import Dataset, split_folder
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.tasks import Task, named
+from tfx_audio.training.history import History
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +48,14 @@ class Step:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
-    """`model` is the pushed model's folder; None if it was not blessed."""
+    """If the model was not blessed, there is no pushed `model`, and `test` is not scored."""
 
     dataset: Dataset
     anomalies: list[str]
-    evaluation: Evaluation
+    history: History | None
+    blessing: Blessing
+    evaluation: Scores
+    test: Scores | None
     model: str | None
 
 
@@ -54,33 +63,65 @@ def run(
     source: str,
     out: str,
     options: IngestOptions,
+    asked: definition.Training,
     *,
-    epochs: int | None,
-    min_accuracy: float,
     on_step: Callable[[Step], None],
+    say: Callable[[str], None],
 ) -> Result:
     pusher.remove_partial_models(definition.model_folder(out))
     runner = _Runner(out, options, on_step)
     # The later steps depend on what the corpus turns out to hold.
-    runner.run_all([definition.example_gen(source, options)])
+    runner.run_all([definition.example_gen(source, options, asked.task)])
     dataset = Dataset.open(runner.steps["ExampleGen"].outputs["examples"].uri)
-    first = definition.example_gen(source, options)
-    later = definition.later_steps(
-        first.outputs["examples"],
-        out,
-        sample_rate=_check(dataset, source, options),
-        epochs=epochs,
-        min_accuracy=min_accuracy,
+    rate = _check(dataset, source, options, asked)
+    task = asked.task or _chosen_task(dataset, say)
+    first = definition.example_gen(source, options, asked.task)
+    runner.run_all(
+        [first, *definition.later_steps(first.outputs["examples"], out, task, rate, asked)]
     )
-    runner.run_all([first, *later])
     uris = {
         key: output.uri for step in runner.steps.values() for key, output in step.outputs.items()
     }
-    model = runner.steps["Trainer"].outputs["model"].uri
-    evaluation = Evaluation.read(uris["evaluation"], model)
-    return Result(
-        dataset, list(_anomalies(uris["anomalies"], dataset)), evaluation, runner.pushed()
+    model = runner.steps["Trainer"].outputs["model"]
+    blessing = Blessing.read(uris["evaluation"], task)
+    kept = KeptScores(
+        model.uri, task, dataset, os.path.join(out, "pipeline", "scores", str(model.id))
     )
+    tests = [name for name in dataset.splits if role(name) == TEST]
+    return Result(
+        dataset=dataset,
+        anomalies=list(_anomalies(uris["anomalies"], dataset)),
+        history=History.read(uris["model_run"]),
+        blessing=blessing,
+        evaluation=kept.on([EVAL], EVAL),
+        test=kept.on(tests, TEST)
+        if blessing.blessed and _can_score(dataset, tests, task, say)
+        else None,
+        model=runner.pushed(),
+    )
+
+
+def _chosen_task(dataset: Dataset, say: Callable[[str], None]) -> Task:
+    train = dataset.split(TRAIN)
+    found = named.fitting(train.features)
+    # A single label, such as the name of the one folder, is not what is to be learnt.
+    if train.labels is not None and len(train.labels - {""}) < 2:
+        found.sort(key=lambda task: task.target == "label")
+    others = "".join(f"; --task {task.name} would learn {task.target}" for task in found[1:])
+    say(f"The task is {found[0].name}, since the records have {found[0].target}{others}.")
+    return found[0]
+
+
+def _can_score(dataset: Dataset, splits: list[str], task: Task, say: Callable[[str], None]) -> bool:
+    """A test split may come without its answers, and an empty list is then no answer either."""
+    for reader in (SplitReader(dataset, name) for name in splits):
+        if task.target in reader.features and any(
+            row[task.target] not in ("", []) for row in reader.small_features([task.target])
+        ):
+            return True
+    if splits:
+        say(f"The test split has no {task.target}, so it is not scored.")
+    return False
 
 
 def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
@@ -90,10 +131,14 @@ def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:
         yield from (f"{split}, {name}: {found[name].description.strip()}" for name in sorted(found))
 
 
-def _check(dataset: Dataset, source: str, options: IngestOptions) -> int:
+def _check(
+    dataset: Dataset, source: str, options: IngestOptions, asked: definition.Training
+) -> int:
     """Says at once what would stop a later step. Returns the sample rate."""
     counts = {name: split.records for name, split in dataset.splits.items()}
-    check_trainable(source, counts, dataset.split("train").features if "train" in counts else {})
+    check_trainable(
+        source, counts, dataset.split("train").features if "train" in counts else {}, asked.task
+    )
     audio = dataset.split("train").features.get(AUDIO)
     if audio and audio.dtype not in WAVEFORM_DTYPES:
         raise CorpusError(f"The audio of {source} is {audio.dtype}. {WRITE_WAVEFORMS}")

@@ -15,7 +15,6 @@ from tfx_audio.components.plumbing.reading import READ_STEP, StreamingPipeline
 from tfx_audio.ingestion import beam_flags
 from tfx_audio.ingestion.options import worker_count
 from tfx_audio.storage.files import Storage
-from tfx_audio.storage.settings import flag_value
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -69,8 +68,8 @@ class BoundedExecutor(private_api.BeamExecutor):
     def new_pipeline(self, beam_args: list[str]) -> beam.Pipeline:
         # Threads: TensorFlow releases the interpreter's lock, and a process costs its imports.
         flags = beam_flags.with_defaults(beam_args, workers=self.workers)
-        is_ours = flag_value(flags, "runner") == beam_flags.LOCAL_RUNNER
-        runner = private_api.LocalRunner(READ_STEP) if is_ours else None
+        # Also for DirectRunner, which hands its work to the runner that ours corrects.
+        runner = private_api.LocalRunner(READ_STEP) if beam_flags.is_local(flags) else None
         return StreamingPipeline(runner, PipelineOptions(flags))
 
 

@@ -190,6 +190,23 @@ class LocalRunner(fn_runner.FnApiRunner):
         return any(self._shared in step.unique_name for step in steps)
 
 
+def drop_unused(pipeline: beam.Pipeline, kind: type) -> None:
+    """Removes a pipeline's outermost steps of this kind whose output no step takes."""
+
+    def taken(step: Any) -> Iterator[Any]:
+        yield from (*step.inputs, *(side.pvalue for side in step.side_inputs))
+        for part in step.parts:
+            yield from taken(part)
+
+    root = pipeline.transforms_stack[0]
+    used = set(map(id, taken(root)))
+    root.parts[:] = [
+        step
+        for step in root.parts
+        if not isinstance(step.transform, kind) or used & set(map(id, step.outputs.values()))
+    ]
+
+
 def new_run_id() -> str:
     return datetime.datetime.now().isoformat()
 

@@ -10,6 +10,7 @@ import apache_beam as beam
 import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
 
+from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.private_api import example_coder
 from tfx_audio.records.shard_file import ShardFile
 
@@ -97,10 +98,15 @@ class StreamingPipeline(beam.Pipeline):
     A local runner holds all that a Flatten joins, and TFX joins splits and spans so. It also holds
     what a step must take while that step waits for a side input, and each pass of Transform's
     analysis waits for the pass before it. So a Flatten of reads becomes one read of all their
-    shards, and each pass after the first gets a read of its own.
+    shards, and each pass after the first gets a read of its own. A read that is left with no
+    use is dropped.
 
     A collection's `lineage` is the read that it comes from, then the steps applied since.
     """
+
+    def run(self, *arguments: Any, **options: Any) -> Any:
+        private_api.drop_unused(self, ReadShards)
+        return super().run(*arguments, **options)
 
     def apply(self, transform: Any, pvalueish: Any = None, label: str | None = None) -> Any:
         if isinstance(transform, tft_beam.AnalyzeDatasetWithCache):

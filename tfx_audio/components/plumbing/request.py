@@ -21,7 +21,7 @@ STOCK_EVAL_FRACTION = 1 / 3
 
 
 def pack(
-    given: Mapping[str, Any], eval_fraction: float, *, own_splits: bool, for_training: bool = False
+    given: Mapping[str, Any], eval_fraction: float, *, own_splits: bool, task: str | None = None
 ) -> Any:
     """Puts our settings in the stock spec's `custom_config`, as JSON, which keeps their order.
 
@@ -34,7 +34,8 @@ def pack(
         "options": options.to_json() | {"beam_args": split_secrets(options.beam_args)[0]},
         "eval_fraction": eval_fraction,
         "own_splits": own_splits,
-        "for_training": for_training,
+        "for_training": task is not None,
+        "task": task or "",
         "is_rate_given": "sample_rate" in given,
     }
     config = example_gen_pb2.CustomConfig()
@@ -64,6 +65,7 @@ class Request:
     Attributes:
         for_training: Set by `run`, which needs labels and two splits, and leaves out of `train`
             the audio that another split has.
+        task: The name or the file of the task that `run` was given, if any.
         is_rate_given: Whether the user chose the sample rate, so that a dataset must have it too.
     """
 
@@ -71,6 +73,7 @@ class Request:
     options: IngestOptions
     eval_fraction: float
     for_training: bool
+    task: str
     is_rate_given: bool
 
     @classmethod
@@ -106,6 +109,7 @@ class Request:
             IngestOptions(**options | budget.given()),
             settings.get("eval_fraction", STOCK_EVAL_FRACTION),
             settings.get("for_training", False),
+            settings.get("task", ""),
             settings.get("is_rate_given", False),
         )
 

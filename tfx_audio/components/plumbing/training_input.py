@@ -20,10 +20,13 @@ from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.summary import format_duration
 from tfx_audio.records.views import Selected, Stored
 from tfx_audio.records.warnings import Warnings
-from tfx_audio.tasks import DEFAULT_TASK
+from tfx_audio.tasks import Classify, Task, named
 
 
-def check_trainable(source: str, counts: Mapping[str, int], features: Container[str]) -> None:
+def check_trainable(
+    source: str, counts: Mapping[str, int], features: Container[str], task: Task | None
+) -> None:
+    """With no task, any of ours will do."""
     if TRAIN not in counts or EVAL not in counts:
         shown = ", ".join(f"{name}: {count}" for name, count in counts.items())
         raise CorpusError(
@@ -31,8 +34,12 @@ def check_trainable(source: str, counts: Mapping[str, int], features: Container[
             f"{shown}. Add clips or speakers, set the shares with --splits train=8,eval=2, or name "
             "some with --hold-out."
         )
-    if DEFAULT_TASK.target not in features:
-        raise CorpusError(f"{source} has no labels. {DEFAULT_TASK.advice}")
+    if task and task.target not in features:
+        raise CorpusError(f"{source} has no {task.target}, which {task.name} learns. {task.advice}")
+    if not (task or named.fitting(features)):
+        raise CorpusError(
+            f"{source} has no labels. {Classify.advice} Or give each clip a transcript."
+        )
 
 
 def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:

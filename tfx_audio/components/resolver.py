@@ -1,22 +1,25 @@
 """Chooses the model to compare a new one with."""
 
-import dataclasses
 from typing import Any
 
 from tfx import v1 as tfx
 
-from tfx_audio.components.default_pipeline.evaluation import card_of
+from tfx_audio.components.plumbing.private_api import path_utils
+from tfx_audio.storage import files
 from tfx_audio.tasks.model_card import ModelCard
 
 
-def _takes(model: str) -> ModelCard:
-    return dataclasses.replace(card_of(model), labels=[])
+def _takes(model: str) -> Any:
+    card = ModelCard.read(files.Storage.of(), files.absolute(path_utils.serving_model_path(model)))
+    return card and (card.task, card.sample_rate, card.records)
 
 
 class PreviousBlessedModelStrategy(tfx.dsl.experimental.LatestBlessedModelStrategy):
-    """The last blessed model that is not the candidate, and takes the same records.
+    """A Resolver's strategy: the last blessed model that can be compared with the `candidate`.
 
-    Without the first rule a rerun would compare a cached model with itself, and push it again.
+    That is one for the same task, which takes the same records, and is not the candidate itself.
+    The stock strategy compares a cached model with itself, and so pushes it again. Give the
+    Resolver the Trainer's model as `candidate`, beside `model` and `model_blessing`.
     """
 
     def resolve_artifacts(self, store: Any, input_dict: dict[str, Any]) -> dict[str, Any]:
