@@ -18,7 +18,8 @@ NAMES = (
     "pipeline-memory",
     "analysis-memory",
     "calls-memory",
-    "spoken-digits",
+    "task-memory",
+    "accuracy",
     "flac",
     "against-release",
 )

@@ -41,4 +41,4 @@ def main(work: Path, repeats: int) -> None:
         "5,000 ten-second clips": corpus.clips(work, 5000),
         "2,000 one-second, then 200 five-minute": corpus.made(work / "mixed", short_then_long),
     }
-    compare_runs("FLAC clips", work, corpora)
+    compare_runs("FLAC clips", work, corpora, "--epochs", "3")

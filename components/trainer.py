@@ -8,7 +8,7 @@ from tfx_audio import training
 
 
 def build(width: int, classes: int) -> keras.Model:
-    """Put your own model here.
+    """Put your own classifier here.
 
     It takes `features` of [batch, frames, width] and a `mask` of [batch, frames, 1] that is 0 on
     padding, and gives probabilities of [batch, classes].

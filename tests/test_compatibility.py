@@ -17,7 +17,16 @@ from tfx_audio.cli import flags, main
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout, verify
 
-PACKAGES = ["", ".data", ".features", ".beam", ".preprocessing", ".training", ".components"]
+PACKAGES = [
+    "",
+    ".data",
+    ".features",
+    ".beam",
+    ".preprocessing",
+    ".tasks",
+    ".training",
+    ".components",
+]
 # What a class defines for Beam, or for its own base class.
 HOOKS = {"expand", "change", "check", "mixes", "after_features"}
 FORMAT_1 = ROOT / "tests/fixtures/format-1"

@@ -10,6 +10,7 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_model_analysis as tfma
 import tensorflow_transform as tft
 from apache_beam.runners.portability.fn_api_runner import execution
 from tfx import v1 as tfx
@@ -19,7 +20,6 @@ from tests.components.test_transform import outputs_of
 from tests.helpers import ROOT, save, tone
 from tfx_audio import preprocessing
 from tfx_audio.components import AudioEvaluator, AudioExampleGen, AudioStatisticsGen, AudioTransform
-from tfx_audio.components.default_pipeline.evaluation import Evaluation
 from tfx_audio.components.plumbing import reading
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
 
@@ -120,6 +120,12 @@ def test_a_released_model_is_evaluated_on_flac_in_bounded_batches(context, held,
     importer = tfx.dsl.Importer(str(tmp_path / "model"), tfx.types.standard_artifacts.Model)
     model = context.run(importer)["result"]
     made = context.run(AudioEvaluator(examples, model, memory=MEMORY, workers=1))
-    found = Evaluation.read(made["evaluation"].get()[0].uri, str(tmp_path / "model"))
-    assert (found.records, found.accuracy) == (CLIPS, 1)
+    overall = next(
+        r
+        for r in tfma.load_metrics(made["evaluation"].get()[0].uri)
+        if not r.slice_key.single_slice_keys
+    )
+    found = {m.key.name: m.value.double_value.value for m in overall.metric_keys_and_values}
+    assert (found["example_count"], found["sparse_categorical_accuracy"]) == (CLIPS, 1)
+    assert (found["accuracy"], found["margin_over_trivial"]) == (1, 0.5)
     check(held)

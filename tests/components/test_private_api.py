@@ -115,6 +115,13 @@ def test_a_workers_output_is_never_flushed_behind_its_back(monkeypatch):
     assert not timed_flushes(private_api.LocalRunner(READ_STEP))
 
 
+@pytest.mark.parametrize("runner", ["DirectRunner", "FnApiRunner", beam_flags.LOCAL_RUNNER])
+def test_every_local_runner_is_the_one_that_loses_no_record(runner):
+    executor = components.statistics_gen.Executor()
+    executor.workers = 2
+    assert isinstance(executor.new_pipeline([f"--runner={runner}"]).runner, private_api.LocalRunner)
+
+
 def test_one_module_imports_the_private_parts():
     private = re.compile(
         r"(?m)^ *(from|import) (tfx\.(?!v1)|tfx_bsl|tensorflow_transform\.(?!beam as)"

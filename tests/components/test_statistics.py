@@ -82,6 +82,18 @@ def test_another_writers_bytes_are_described_by_their_lengths(tmp_path):
     assert slim.column("blob").to_pylist() == [[300, 0], [], None, [70_000]]
 
 
+def test_a_new_label_among_digits_is_flagged(context, tmp_path):
+    for split, labels in (("train", "12"), ("eval", "13")):
+        tfx_audio.write(({"audio": tone(), "label": n} for n in labels), tmp_path, split=split)
+    examples = context.run(AudioExampleGen(tmp_path))["examples"]
+    found = context.run(AudioStatisticsGen(examples, workers=1))["statistics"]
+    schema = context.run(AudioSchemaGen(found, exclude_splits=["eval"]))["schema"]
+    assert [anomalies(context, found, schema, split) for split in ("train", "eval")] == [
+        set(),
+        {"label"},
+    ]
+
+
 def test_validation_flags_a_span_that_sounds_different(context, statistics, tmp_path):
     schema = context.run(AudioSchemaGen(statistics))["schema"]
     assert not anomalies(context, statistics, schema, "eval")

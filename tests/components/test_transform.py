@@ -138,8 +138,7 @@ def test_joined_splits_stream_through_a_local_runner(tmp_path):
             for name in "ab"
         ]
         _ = reads | beam.Flatten() | beam.Map(lambda _: note("!"))
-    assert "a!" in log.read_text()
-    assert "b!" in log.read_text()
+    assert log.read_text() in ("a!b!", "b!a!")
 
 
 def test_a_shard_cut_between_records_is_refused(tmp_path):
@@ -148,6 +147,16 @@ def test_a_shard_cut_between_records_is_refused(tmp_path):
     os.truncate(shard, shard.stat().st_size // 2)
     with pytest.raises(tfx_audio.DatasetError, match=shard.name):
         shards_in(Storage.of(), f"{tmp_path}/Split-train/*")
+
+
+def test_a_module_for_another_rate_is_refused_in_one_sentence(context, examples, schema):
+    function, config = "tfx_audio.preprocessing.preprocessing_fn", {"sample_rate": 8000}
+    with pytest.raises(tfx_audio.OptionError) as raised:
+        context.run(AudioTransform(examples, schema, None, function, custom_config=config))
+    assert str(raised.value) == (
+        "The preprocessing expects audio at 8000 Hz but the records are at 16000 Hz, so give it "
+        "their sample_rate in custom_config, or ingest at its rate."
+    )
 
 
 def test_tf1_mode_is_refused_with_the_reason(examples, schema):

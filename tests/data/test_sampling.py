@@ -49,6 +49,15 @@ def test_balance_draws_each_value_equally(folders, batching):
     assert sorted(collections.Counter(values(dataset, "label")).values()) == [66, 67, 67]
 
 
+@pytest.mark.parametrize("power", [0, 0.5])
+def test_balance_can_even_out_in_part(folders, power):
+    stored = collections.Counter(values(data.from_records(folders["large"]), "label"))
+    dataset = data.from_records(folders["large"], balance="label", balance_power=power)
+    shares = {label: count ** (1 - power) for label, count in stored.items()}
+    expected = {label: 200 * share / sum(shares.values()) for label, share in shares.items()}
+    assert collections.Counter(values(dataset, "label")) == pytest.approx(expected, abs=1)
+
+
 def test_balance_takes_lists_and_joins_unknown_labels(folders):
     found = values(data.from_records(folders["large"], balance="tags", columns=["n"]))
     assert sum(n % 4 == 1 for n in found) == 50

@@ -87,6 +87,14 @@ def test_users_text_stays_text_in_the_terminal_and_a_spreadsheet(dataset, tmp_pa
         assert sorted(row["text"] for row in csv.DictReader(file)) == [""] * 6 + ["'" + TEXT]
 
 
+def test_every_label_and_tag_is_counted(tmp_path):
+    rows = ({"audio": np.zeros(9), "labels": [f"a{n}", "all"]} for n in range(1250))
+    tfx_audio.write(rows, tmp_path)
+    said = command("inspect", tmp_path).stdout
+    assert "1,251 labels" in said
+    assert "all (1,250)" in said
+
+
 def test_no_audio_is_read(dataset, tmp_path):
     copy = shutil.copytree(dataset, tmp_path / "copy")
     for shard in copy.glob("Split-*/*"):

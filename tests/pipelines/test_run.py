@@ -64,6 +64,7 @@ def test_it_evaluates_pushes_and_reports_without_noise(done, result):
     assert right / evaluation["records"] == pytest.approx(evaluation["accuracy"])
     assert all(step["peak_mib"] > 100 for step in result["steps"])
     assert "Confusion" in Path(result["report"]).read_text()
+    assert "The task is classify, since the records have label." in done.stderr
     assert not any(
         word in done.stderr.lower() for word in ("warning", "tensorflow", "absl", "cuda")
     )
@@ -71,9 +72,11 @@ def test_it_evaluates_pushes_and_reports_without_noise(done, result):
 
 def test_training_features_are_normalised_over_real_frames(result, out):
     (graph,) = out.glob("pipeline/Transform/transform_graph/*")
-    spec = tft.TFTransformOutput(str(graph)).transformed_feature_spec()
-    shards = list(map(str, out.glob("pipeline/Transform/transformed_examples/*/Split-train/*")))
-    batch = tf.io.parse_example(next(iter(tf.data.TFRecordDataset(shards).batch(99))), spec)
+    transform = tft.TFTransformOutput(str(graph))
+    shards = list(map(str, Path(result["path"], "Split-train").iterdir()))
+    records = next(iter(tf.data.TFRecordDataset(shards).batch(99)))
+    layer = transform.transform_features_layer()
+    batch = layer(tf.io.parse_example(records, transform.raw_feature_spec()))
     np.testing.assert_allclose(np.mean(batch["features"].flat_values, 0), 0, atol=1e-3)
     np.testing.assert_allclose(np.std(batch["features"].flat_values, 0), 1, atol=1e-3)
 

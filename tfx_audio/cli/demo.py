@@ -11,7 +11,7 @@ from tfx_audio.ingestion.options import IngestOptions
 
 SOUNDS = ("beep", "chirp", "hiss", "siren")
 _RATE = 16_000
-_CLIPS_OF_EACH = 60
+_CLIPS_OF_EACH, _EPOCHS = 60, 25
 
 
 def sound(kind: str, seed: int) -> np.ndarray:
@@ -40,8 +40,8 @@ def demo(out: str, *, verbose: bool) -> bool:
     unseen = os.path.join(out, "new-siren.wav")
     _save(unseen, "siren", _CLIPS_OF_EACH)
 
-    click.echo(f"$ tfx-audio run {corpus} {result}", err=True)
-    if not run.run(corpus, result, IngestOptions(), verbose=verbose):
+    click.echo(f"$ tfx-audio run {corpus} {result} --epochs {_EPOCHS}", err=True)
+    if not run.run(corpus, result, IngestOptions(), epochs=_EPOCHS, verbose=verbose):
         return False
     click.echo(f"$ tfx-audio predict {result} {unseen}", err=True)
     return predict.predict(result, [unseen], IngestOptions(), as_json=False, verbose=verbose)

@@ -185,7 +185,7 @@ def _outcome(result: Any, min_accuracy: float | None) -> Iterator[str]:
         trained = counted(len(history.epochs), "epoch")
         yield f"Trained for {trained}{resumed}, and kept the weights of epoch {history.kept}"
         yield from (f"  warning: {note}" for note in history.notes)
-    against = "" if baseline is None else f"; the last blessed model has {baseline:.1%}"
+    against = "" if baseline is None else f"; the last blessed model has {scores.shown(baseline)}"
     yield from lines(scores, "evaluation record", against)
     if result.test:
         yield from lines(result.test, "test record")
@@ -197,7 +197,8 @@ def _outcome(result: Any, min_accuracy: float | None) -> Iterator[str]:
     elif min_accuracy is None and reached <= trivial + 1e-9:
         yield (
             "Not blessed, so not pushed: it is no better than a model that ignores the audio, "
-            f"which has {scores.trivial:.1%}. Add clips or epochs, or pass --min-accuracy 0."
+            f"which has {scores.shown(scores.trivial)}. Add clips or epochs, or pass "
+            "--min-accuracy 0."
         )
     else:
         yield "Not blessed, so not pushed: it is over a point worse than the last blessed model."

@@ -8,9 +8,11 @@ from tfx_audio.inference.scores import Scores
 
 def lines(scores: Scores, noun: str, against: str = "") -> Iterator[str]:
     """`noun` is what a record is called, and `against` ends the first line."""
-    yield f"{scores.title} {scores.value:.1%} on {counted(scores.records, noun)}{against}"
+    yield f"{scores.title} {scores.shown(scores.value)} on {counted(scores.records, noun)}{against}"
     for column in scores.slices:
         if len(weakest := scores.weakest(column)[:3]) > 1:
-            listed = ", ".join(f"{name} {found[scores.metric]:.1%}" for name, found in weakest)
+            listed = ", ".join(
+                f"{name} {scores.shown(found[scores.metric])}" for name, found in weakest
+            )
             yield f"  weakest by {column}: {listed}"
     yield from (f"  warning: {warning}" for warning in scores.warnings)

@@ -32,7 +32,7 @@ class Checkpoint:
     @classmethod
     def open(cls, name: str) -> "Checkpoint":
         """Opens a folder, or else downloads the model of that name, unless it is cached."""
-        _extra("safetensors")
+        safetensors = _extra("safetensors")
         folder = os.path.abspath(name) if os.path.isdir(name) else _downloaded(name)
         try:
             with open(os.path.join(folder, _CONFIG), "rb") as file:
@@ -42,6 +42,12 @@ class Checkpoint:
         _check_kind(name, config)
         if not (found := [os.stat(path) for path in _weight_files(folder)]):
             raise OptionError(f"The encoder {name} has no {_WEIGHTS}. {_FIX}")
+        for path in _weight_files(folder):
+            try:
+                with safetensors.safe_open(path, "np"):
+                    pass
+            except safetensors.SafetensorError as error:
+                raise OptionError(f"{path} is damaged ({error}). Download it again.") from None
         stamp = " ".join(f"{status.st_size}@{status.st_mtime_ns}" for status in found)
         sizes = ("encoder_layers", "encoder_attention_heads", "d_model", "num_mel_bins")
         return cls(folder, stamp, *(config[size] for size in sizes))
@@ -53,15 +59,11 @@ class Checkpoint:
 
         safetensors, seen = _extra("safetensors"), set()
         for path in _weight_files(self.folder):
-            try:
-                with safetensors.safe_open(path, "np") as file:
-                    for found in filter(None, map(_NAME.fullmatch, file.keys())):
-                        if int(found[2] or -1) < layers:
-                            name = "positions" if "positions" in found[1] else found[1]
-                            seen.add(name)
-                            yield name, file.get_tensor(found[0]).astype(np.float32)
-            except safetensors.SafetensorError as error:
-                raise OptionError(f"{path} is damaged ({error}). Download it again.") from None
+            with safetensors.safe_open(path, "np") as file:
+                for found in filter(None, map(_NAME.fullmatch, file.keys())):
+                    if int(found[2] or -1) < layers:
+                        seen.add(name := "positions" if "positions" in found[1] else found[1])
+                        yield name, file.get_tensor(found[0]).astype(np.float32)
         if missing := {"positions", *(f"layers.{n}.fc2.weight" for n in range(layers))} - seen:
             raise OptionError(f"The encoder in {self.folder} lacks {min(missing)}. {_FIX}")
 

@@ -54,6 +54,7 @@ class Scores:
     task: str
     metric: str
     title: str
+    format: str
     is_error: bool
     splits: list[str]
     records: int
@@ -68,6 +69,9 @@ class Scores:
     def value(self) -> float:
         return self.figures[self.metric]
 
+    def shown(self, figure: float) -> str:
+        return format(figure, self.format)
+
     def weakest(self, column: str) -> list[tuple[str, dict[str, float]]]:
         sign = -1 if self.is_error else 1
         return sorted(self.slices[column].items(), key=lambda item: sign * item[1][self.metric])
@@ -75,7 +79,7 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, with each figure under its own name."""
         found = dataclasses.asdict(self)
-        del found["title"], found["is_error"]
+        del found["title"], found["format"], found["is_error"]
         return dict(found.pop("figures") | found)
 
 
@@ -127,6 +131,7 @@ def score(
         task=task.name,
         metric=task.metric,
         title=task.metric_title,
+        format=task.metric_format,
         is_error=task.is_error,
         splits=splits,
         records=overall.records,

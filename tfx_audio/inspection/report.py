@@ -35,7 +35,6 @@ def render(path: files.Path, template: str, **values: Any) -> None:
         duration=format_duration,
         warning=format_warning,
         number="{:,}".format,
-        percent="{:.1%}".format,
     )
     with Storage.of().create(files.absolute(path)) as file:
         file.write(

@@ -5,6 +5,7 @@ are traced once.
 """
 
 import functools
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ SAMPLE_RATE, IS_PCM16 = "sample_rate", "is_pcm16"
 
 # A long clip goes in steps too, of about this many framed samples.
 _STEP_SAMPLES = 1 << 19
+_REFUSAL = re.compile(r"assertion failed: \[(The (?:preprocessing expects|written audio).*?)\]")
 
 
 def column(values: Any) -> tf.Tensor:
@@ -75,6 +77,12 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
     with tf.control_dependencies(checks):
         values = _decoded(audio, lengths, channels, is_float)
     return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
+
+
+def raise_if_refusal(error: Exception) -> None:
+    """Raises what `decode` said of records that it cannot take, without TensorFlow's trace."""
+    if found := _REFUSAL.search(str(error)):
+        raise OptionError(found[1]) from None
 
 
 def wrong_rate(expected: int, found: object) -> str:

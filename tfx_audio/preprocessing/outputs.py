@@ -32,7 +32,10 @@ def targets(inputs: Mapping[str, Any], target: str | None = None) -> dict[str, A
         raise OptionError(f"The records have no {target!r}, only {', '.join(sorted(inputs))}.")
     if target == LABEL:
         return {LABEL: vocabulary.label_ids(inputs[LABEL])}
-    values = lists(inputs[target])
+    values, given = lists(inputs[target]), inputs[target]
+    if target not in USUAL and isinstance(given, tf.Tensor) and given.shape[1:] in ([], [1]):
+        one = column(given)
+        return {target: vocabulary.ids_of(one) if one.dtype == tf.string else one}
     if target == TEXT:
         spaced = tf.strings.regex_replace(column(inputs[TEXT]), r"[\s\p{Z}]+", " ")
         values = tf.strings.unicode_split(tf.strings.strip(spaced), "UTF-8")

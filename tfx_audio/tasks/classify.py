@@ -10,7 +10,9 @@ import tensorflow as tf
 from tfx_audio import features
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.tasks import network
+from tfx_audio.tasks.augmentation import other_voices_and_rooms
 from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.muon import Muon
 from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 
@@ -31,23 +33,19 @@ class Classify(Task):
                 + self.advice
             )
 
-    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
-        return Recipe(
-            balance=0.5,
-            augment=[
-                features.SpeedChange(),
-                features.RandomGain(),
-                features.Mixup(),
-                features.SpecAugment(),
-            ],
-        )
+    def recipe(self, sample_rate: int, width: int) -> Recipe:
+        if not network.is_spectral(width):
+            return Recipe(
+                steps=1000, balance=0.5, augment=[features.Mixup(alpha=0.4, probability=0.5)]
+            )
+        steps = [
+            *other_voices_and_rooms(sample_rate, width),
+            features.Mixup(alpha=0.3, probability=0.3),
+        ]
+        return Recipe(steps=3000, optimizer=Muon, learning_rate=0.008, balance=0.5, augment=steps)
 
     def build(self, width: int, classes: int) -> keras.Model:
-        inputs = network.inputs(width)
-        hidden, mask = network.stem(inputs, 128, 0.1)
-        pooled = network.pooled(network.blocks(hidden, mask, (1, 1), 0.1), mask)
-        dropped = keras.layers.Dropout(0.2)(pooled)
-        return keras.Model(inputs, keras.layers.Dense(classes, activation="softmax")(dropped))
+        return network.clip_model(width, classes, "softmax")
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return keras.losses.categorical_crossentropy(targets, outputs, label_smoothing=0.05)

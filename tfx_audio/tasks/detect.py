@@ -8,10 +8,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio import features
 from tfx_audio.records import events
 from tfx_audio.tasks import hits, network
+from tfx_audio.tasks.augmentation import other_voices_and_rooms
 from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.muon import Muon
 from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 # How far a found onset may be from the true one, with room for rounding.
@@ -35,18 +36,27 @@ class Detect(Task):
         "beside each recording; a dataset must be ingested with --annotations events."
     )
 
-    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
+    def recipe(self, sample_rate: int, width: int) -> Recipe:
+        if not network.is_spectral(width):
+            return Recipe(steps=1000, batch_size=16, crop_seconds=4)
         return Recipe(
+            steps=2500,
             batch_size=16,
             crop_seconds=4,
-            augment=[features.SpeedChange(), features.RandomGain(), features.SpecAugment()],
+            optimizer=Muon,
+            learning_rate=0.008,
+            augment=other_voices_and_rooms(sample_rate, width),
         )
 
     def build(self, width: int, classes: int) -> keras.Model:
-        inputs = network.inputs(width)
-        hidden, mask = network.stem(inputs, 128, 0.1)
-        hidden = network.blocks(hidden, mask, (1, 2, 4), 0.1)
-        return keras.Model(inputs, keras.layers.Dense(classes, activation="sigmoid")(hidden))
+        inputs, dropout = network.inputs(width), 0.1 if network.is_spectral(width) else 0.2
+        hidden, mask = network.stem(inputs, 128, dropout, with_levels=True)
+        hidden = network.blocks(hidden, mask, (1, 2, 2), dropout)
+        # Most frames are background, so it starts by saying so.
+        rare = keras.initializers.Constant(-3)
+        return keras.Model(
+            inputs, keras.layers.Dense(classes, "sigmoid", bias_initializer=rare)(hidden)
+        )
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         """Every frame counts, so the background between events is learnt too."""
@@ -110,9 +120,9 @@ class Detect(Task):
     def badness(self, truth: Truth, result: Result) -> float:
         return sum(n for (kind, _), n in self.count(truth, result).items() if kind != hits.HIT)
 
-    def choose_thresholds(
-        self, scored: Iterable[tuple[Truth, np.ndarray]], card: ModelCard
-    ) -> list[float]:
+    def calibrated(
+        self, card: ModelCard, training: Iterable[Truth], scored: Iterable[tuple[Truth, np.ndarray]]
+    ) -> ModelCard:
         cards = [
             dataclasses.replace(card, thresholds=[threshold] * len(card.labels))
             for threshold in hits.CANDIDATES
@@ -122,7 +132,7 @@ class Detect(Task):
             for tried, counts in zip(cards, totals, strict=True):
                 counts.update(self.count(truth, self.decode([(probabilities, 0)], tried)))
         table = [[[t[kind, label] for kind in hits.KINDS] for label in card.labels] for t in totals]
-        return hits.best_thresholds(np.array(table))
+        return dataclasses.replace(card, thresholds=hits.best_thresholds(np.array(table)))
 
     def _renamed(self, found: dict[str, float]) -> dict[str, float]:
         return {self.metric if name == "f1" else name: value for name, value in found.items()}

@@ -18,6 +18,8 @@ class ModelCard:
         records: The dtype of each feature that the model reads from a record.
         thresholds: For tags and events, the least score that counts for each label.
         framing: If the model gives a result for each frame, which samples those stand for.
+        grams, gram_weight: For transcripts, the counts of runs of characters in training, and how
+            much they weigh beside the frames.
         task_file: The file that defined the task, if it is not one of ours.
     """
 
@@ -28,6 +30,8 @@ class ModelCard:
     thresholds: list[float] = dataclasses.field(default_factory=list)
     framing: Framing | None = None
     task_file: str = ""
+    gram_weight: float = 0.0
+    grams: dict[str, int] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def read(cls, storage: Storage, model: str) -> "ModelCard | None":

@@ -1,6 +1,7 @@
 """Any number of labels for each clip."""
 
 import collections
+import dataclasses
 import itertools
 import math
 import statistics
@@ -11,8 +12,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio import features
 from tfx_audio.tasks import hits, network
+from tfx_audio.tasks.classify import Classify
 from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
@@ -32,25 +33,17 @@ class Tag(Task):
         "with --label-separator."
     )
 
-    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
-        return Recipe(
+    def recipe(self, sample_rate: int, width: int) -> Recipe:
+        # A tag may be heard anywhere in its clip, so a short crop would often lack it.
+        return dataclasses.replace(
+            Classify().recipe(sample_rate, width),
+            steps=2000 if network.is_spectral(width) else 1000,
             batch_size=16,
             crop_seconds=10,
-            balance=0.5,
-            augment=[
-                features.SpeedChange(),
-                features.RandomGain(),
-                features.Mixup(),
-                features.SpecAugment(),
-            ],
         )
 
     def build(self, width: int, classes: int) -> keras.Model:
-        inputs = network.inputs(width)
-        hidden, mask = network.stem(inputs, 128, 0.1)
-        pooled = network.pooled(network.blocks(hidden, mask, (1, 1), 0.1), mask)
-        dropped = keras.layers.Dropout(0.2)(pooled)
-        return keras.Model(inputs, keras.layers.Dense(classes, activation="sigmoid")(dropped))
+        return network.clip_model(width, classes, "sigmoid")
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return keras.losses.binary_crossentropy(targets, outputs)
@@ -110,9 +103,9 @@ class Tag(Task):
             fewer[key] += count
         return fewer
 
-    def choose_thresholds(
-        self, scored: Iterable[tuple[Truth, np.ndarray]], card: ModelCard
-    ) -> list[float]:
+    def calibrated(
+        self, card: ModelCard, training: Iterable[Truth], scored: Iterable[tuple[Truth, np.ndarray]]
+    ) -> ModelCard:
         totals = np.zeros((len(hits.CANDIDATES), len(card.labels), 3), np.int64)
         for truth, scores in scored:
             labels = self._true(truth)
@@ -121,7 +114,7 @@ class Tag(Task):
                 scores >= hits.CANDIDATES[:, None],
             )
             totals += np.stack([true & said, true & ~said, said & ~true], -1)
-        return hits.best_thresholds(totals)
+        return dataclasses.replace(card, thresholds=hits.best_thresholds(totals))
 
     def _true(self, truth: Truth) -> set[str]:
         return set(map(str, truth[self.target])) - {""}

@@ -3,7 +3,7 @@
 import abc
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -29,11 +29,13 @@ class Recipe:
     Attributes:
         steps: About how many steps to train for, if `epochs` is not given.
         crop_seconds: The length of a training crop. None keeps clips whole, as a transcript needs.
+        optimizer, learning_rate: For the task's own model. Another gets these defaults.
     """
 
     steps: int = 2000
     batch_size: int = 32
     crop_seconds: float | None = 3.0
+    optimizer: Callable[..., keras.Optimizer] = keras.optimizers.AdamW
     learning_rate: float = 0.002
     balance: float = 0.0
     augment: Sequence[Any] = ()
@@ -48,6 +50,7 @@ class Task(abc.ABC):
         target_form: The `target` of `from_records` that its loss wants.
         advice: How to give a corpus that feature.
         metric, metric_title: The figure that judges a model: its key, and its name in a sentence.
+        metric_format: How its figures are shown, as a specification for `format`.
         is_error: Whether that figure is better when lower.
         is_timed: Whether the model gives [batch, frames, outputs], and not [batch, outputs].
         encoder_options: The `depths` and `pool` of `preprocessing.encode` that suit it.
@@ -60,7 +63,7 @@ class Task(abc.ABC):
     target_form: str | None = None
     advice = ""
     metric: str
-    metric_title = "Score"
+    metric_title, metric_format = "Score", ".1%"
     is_error = is_timed = False
     encoder_options: Mapping[str, Any] = {"depths": (0.25, 0.5, 0.75, 1.0), "pool": 4}
     ingest_options: Mapping[str, Any] = {}
@@ -80,8 +83,8 @@ class Task(abc.ABC):
         """Says whether a record can be scored. An empty list is a target, and empty text is not."""
         return not isinstance(value := truth[self.target], str) or bool(value.strip())
 
-    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
-        """Returns the defaults for spectral features, or for a pretrained encoder's."""
+    def recipe(self, sample_rate: int, width: int) -> Recipe:
+        """Returns the defaults for features of this width. An encoder's are over 160 wide."""
         return Recipe()
 
     @abc.abstractmethod
@@ -129,8 +132,13 @@ class Task(abc.ABC):
         """Returns fewer counts for nearly the same figures, if they can grow with the records."""
         return counts
 
-    def choose_thresholds(
-        self, scored: Iterable[tuple[Truth, np.ndarray]], card: ModelCard
-    ) -> list[float]:
-        """Returns the card's thresholds, given each evaluation record with the model's output."""
-        return []
+    def calibrated(
+        self, card: ModelCard, training: Iterable[Truth], scored: Iterable[tuple[Truth, np.ndarray]]
+    ) -> ModelCard:
+        """Returns the card with what `decode` needs, such as thresholds.
+
+        Args:
+            training: The truth of each training record.
+            scored: That of each evaluation record, with the trained model's output.
+        """
+        return card

@@ -1,6 +1,8 @@
 """The words of a clip, spelled by CTC on characters."""
 
 import collections
+import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -9,11 +11,14 @@ import tensorflow as tf
 from rapidfuzz.distance import Levenshtein
 
 from tfx_audio import features
-from tfx_audio.tasks import network
+from tfx_audio.features.band_steps import BandGain
+from tfx_audio.tasks import network, spelling
 from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.muon import Muon
 from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 _EDITS = {"replace": "substitutions", "delete": "deletions", "insert": "insertions"}
+_GRAM_WEIGHTS, _ENOUGH_FRAMES = (0.0, 0.3, 0.6, 1.0), 90_000
 
 
 class Transcribe(Task):
@@ -24,22 +29,30 @@ class Transcribe(Task):
     is_error = is_timed = True
     encoder_options = {"depths": (0.75, 1.0), "pool": 1}  # noqa: RUF012
     advice = "Give each clip a transcript, in a .txt file beside it or with --columns text=COLUMN."
+    _characters: spelling.CharacterModel | None = None
 
-    def recipe(self, sample_rate: int, is_encoded: bool) -> Recipe:
+    def recipe(self, sample_rate: int, width: int) -> Recipe:
+        if not network.is_spectral(width):
+            masks = features.SpecAugment(max_frames=6, band_masks=0)
+            return Recipe(steps=2000, batch_size=12, crop_seconds=None, augment=[masks])
+        masks = features.SpecAugment(max_frames=10, max_bands=max(1, width // 10))
         return Recipe(
-            batch_size=16,
+            steps=4000,
+            batch_size=8,
             crop_seconds=None,
-            augment=[features.SpeedChange(), features.RandomGain(), features.SpecAugment()],
+            optimizer=Muon,
+            learning_rate=0.006,
+            augment=[features.SpeedChange(), BandGain(0.15), masks],
         )
 
     def build(self, width: int, classes: int) -> keras.Model:
-        inputs = network.inputs(width)
-        hidden, mask = network.stem(inputs, 160, 0.1)
-        hidden = network.blocks(hidden, mask, (1, 1, 2, 2, 1), 0.1)
-        if network.is_spectral(width):
-            # Quick speech has more characters than 25 frames a second can spell.
-            hidden = keras.layers.Reshape((-1, 160))(keras.layers.Dense(320, "relu")(hidden))
-        return keras.Model(inputs, keras.layers.Dense(classes + 1, activation="softmax")(hidden))
+        inputs, is_spectral = network.inputs(width), network.is_spectral(width)
+        size, dropout = (128, 0.05) if is_spectral else (160, 0.15)
+        hidden, mask = network.stem(inputs, size, dropout)
+        hidden = network.blocks(
+            hidden, mask, (1, 1, 2, 2, 1) if is_spectral else (1, 2, 1, 2), dropout
+        )
+        return keras.Model(inputs, keras.layers.Dense(classes + 1, "softmax")(hidden))
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         """Takes each clip's number of output frames, then its ids from 1, padded with zeros."""
@@ -61,15 +74,29 @@ class Transcribe(Task):
         is_new = best != tf.pad(best, [[0, 0], [1, 0]])[:, :-1]
         kept = tf.where(is_new & tf.sequence_mask(frames, tf.shape(best)[1]), best, 0)
         text = tf.strings.reduce_join(tf.gather(["", *card.labels], kept), 1)
-        return {"text": tf.strings.strip(tf.strings.regex_replace(text, " +", " "))}
+        return {"greedy_text": tf.strings.strip(tf.strings.regex_replace(text, " +", " "))}
 
     def decode(self, pieces: Pieces, card: ModelCard) -> Result:
-        symbols, last, parts = ["", *card.labels], 0, []
-        for probabilities, _ in pieces:
-            best = np.concatenate([[last], probabilities.argmax(1)])
-            parts.append("".join(symbols[n] for n in best[1:][best[1:] != best[:-1]]))
-            last = best[-1]
-        return {"text": " ".join("".join(parts).split())}
+        frames = (probabilities for probabilities, _ in pieces)
+        if not card.gram_weight:
+            return {"text": " ".join(spelling.likeliest_frames(frames, card.labels).split())}
+        if self._characters is None or self._characters.grams is not card.grams:
+            self._characters = spelling.CharacterModel(card.grams)
+        text = spelling.beam_search(frames, card.labels, self._characters, card.gram_weight)
+        return {"text": " ".join(text.split())}
+
+    def calibrated(
+        self, card: ModelCard, training: Iterable[Truth], scored: Iterable[tuple[Truth, np.ndarray]]
+    ) -> ModelCard:
+        """Counts the training transcripts' runs of characters, and chooses how much they weigh."""
+        grams, frames = spelling.count_grams(truth[self.target] for truth in training), 0
+        cards = [dataclasses.replace(card, grams=grams, gram_weight=w) for w in _GRAM_WEIGHTS]
+        errors = np.zeros(len(cards))
+        for truth, output in scored:
+            errors += [self.badness(truth, self.decode([(output, 0)], tried)) for tried in cards]
+            if (frames := frames + len(output)) > _ENOUGH_FRAMES:
+                break
+        return cards[errors.argmin()] if errors.argmin() else card
 
     def count(self, truth: Truth, result: Result) -> Counts:
         true, said = str(truth[self.target]).split(), result["text"].split()

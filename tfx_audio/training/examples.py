@@ -1,7 +1,7 @@
 """A Trainer's examples, raw or transformed, as a view that `from_records` can shuffle."""
 
 import itertools
-import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -28,8 +28,9 @@ from tfx_audio.training.transform_graph import TransformGraph, is_raw
 NUMBER = "example number"
 # Taken for features whose frames stand for no fixed number of samples.
 _USUAL_FRAME_RATE = 100
+# In a second. CTC needs a frame for each, and the default model has this many.
+_MOST_CHARACTERS = 25
 _MOST_RECORDS, _MOST_BYTES = 64, 4 * MIB
-_logger = logging.getLogger("tfx_audio")
 
 
 def list_shards(patterns: Sequence[str]) -> list[ShardFile]:
@@ -144,9 +145,14 @@ class Examples:
     def _value(self, name: str, values: np.ndarray) -> Any:
         """A label that training never saw becomes empty text."""
         if not self._is_text(name):
-            return self._seconds(values).tolist() if name in events.FEATURES else values.tolist()
+            numbers = self._seconds(values) if name in events.FEATURES else values.astype(float)
+            return numbers.item() if self._is_single(name) else numbers.tolist()
         texts = [self._graph.labels[n] if n >= 0 else "" for n in values.tolist()]
-        return "".join(texts) if name in (LABEL, TEXT) else texts
+        return "".join(texts) if self._is_single(name) else texts
+
+    def _is_single(self, name: str) -> bool:
+        spec = self._graph.spec[name]
+        return name in (LABEL, TEXT) or (isinstance(spec, tf.io.FixedLenFeature) and not spec.shape)
 
     def _is_text(self, name: str) -> bool:
         return name == self._task.target and (name in USUAL or bool(self._graph.labels))
@@ -165,9 +171,11 @@ class Examples:
         if not self._task.is_labelled(truth):
             return f"with no known {self._task.target}"
         if self._whole and len(array) > self._longest:
-            return (
-                f"of over {self._longest / self.rate:g} s, which cannot be cut to match their text"
-            )
+            return f"of over {self._longest / self.rate:g} s, which cannot be cut to fit its text"
+        if self._task.target == TEXT and _frames_to_spell(truth[TEXT]) > math.ceil(
+            _MOST_CHARACTERS * len(array) / self.rate
+        ):
+            return f"with more characters than {_MOST_CHARACTERS} a second"
         return None
 
     def _pieces(
@@ -184,15 +192,11 @@ class Examples:
             yield (start, end), row
 
     def _types(self) -> dict[str, Any]:
-        types = {
-            name: pa.list_(pa.string() if self._is_text(name) else pa.float64())
-            for name in self.columns
-        }
-        return (
-            types
-            | {name: pa.string() for name in (LABEL, TEXT) if name in types}
-            | {NUMBER: pa.int64()}
-        )
+        types = {NUMBER: pa.int64()}
+        for name in self.columns:
+            kind = pa.string() if self._is_text(name) else pa.float64()
+            types[name] = kind if self._is_single(name) else pa.list_(kind)
+        return types
 
 
 def frame_rate(graph: TransformGraph) -> int:
@@ -200,6 +204,11 @@ def frame_rate(graph: TransformGraph) -> int:
     return (
         max(1, round(graph.sample_rate / graph.framing.hop)) if graph.framing else _USUAL_FRAME_RATE
     )
+
+
+def _frames_to_spell(text: str) -> int:
+    """A doubled character needs a blank in between."""
+    return len(text) + sum(first == second for first, second in itertools.pairwise(text))
 
 
 def _batches(records: Iterator[bytes]) -> Iterator[list[bytes]]:

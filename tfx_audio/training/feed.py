@@ -23,7 +23,7 @@ from tfx_audio.features.steps import Augmentation
 from tfx_audio.records import events, views
 from tfx_audio.records.decoder import AUDIO
 from tfx_audio.storage import files
-from tfx_audio.tasks import named, network
+from tfx_audio.tasks import named
 from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.network import FEATURES, LENGTH_STEP, model_inputs
 from tfx_audio.tasks.task import Task, Truth
@@ -71,7 +71,7 @@ class Feed:
         self._graph, self.labels, self.width = graph, graph.labels, graph.width
         self.task = _task_for(graph, task)
         self.task.check_labels(self.labels)
-        self._recipe = self.task.recipe(graph.sample_rate, not network.is_spectral(self.width))
+        self._recipe = self.task.recipe(graph.sample_rate, self.width)
         self._crop_seconds = seconds = self._recipe.crop_seconds
         if crop_frames is not None and seconds is not None:
             self._crop_seconds = checks.whole_number("crop_frames", crop_frames) / frame_rate(graph)
@@ -163,7 +163,12 @@ class Feed:
                 output[:count] if self.task.is_timed else output,
             )
 
-    def _card(self, model: keras.Model, thresholds: list[float], *, served: bool) -> ModelCard:
+    def _truths(self) -> Iterator[Truth]:
+        view = self._train.view
+        assert view
+        return (view.locate(number)[2] for number in range(view.count))
+
+    def _card(self, model: keras.Model, *, served: bool) -> ModelCard:
         """Describes the model as it is served, or else as it sees the evaluation split."""
         examples = self._eval or self._train
         rate, framing = examples.rate, examples.framing
@@ -174,9 +179,7 @@ class Feed:
             and self.task.is_timed
             and dataclasses.replace(framing, group=self._stride(model))
         )
-        return ModelCard(
-            rate, self.labels, {}, self.task.name, thresholds, timed or None, self.task.file
-        )
+        return ModelCard(rate, self.labels, {}, self.task.name, [], timed or None, self.task.file)
 
     def _stride(self, model: keras.Model) -> int:
         """Returns how many frames of features make one of the model's output."""

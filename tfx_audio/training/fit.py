@@ -15,7 +15,7 @@ from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.common.version import __version__
 from tfx_audio.storage import files
-from tfx_audio.tasks import Classify, Task
+from tfx_audio.tasks import Classify, Recipe, Task
 from tfx_audio.training.feed import Feed
 from tfx_audio.training.history import History
 from tfx_audio.training.monitor import Monitor
@@ -105,7 +105,7 @@ def train(
     steps = fn_args.train_steps or _epochs(options["epochs"], feed, len(batches)) * len(batches)
     per_epoch = min(len(batches), _LONGEST_EPOCH)
     epochs, loss = math.ceil(steps / per_epoch), _loss_function(loss, feed.task)
-    _compile(model, loss, steps, options["learning_rate"] or feed._recipe.learning_rate)
+    _compile(model, loss, steps, Recipe() if build else feed._recipe, options["learning_rate"])
     patience = max(5, epochs * 2 // 5) if options["patience"] is None else options["patience"]
     monitor = Monitor(
         Validation(model, feed, loss, fn_args.eval_steps),
@@ -165,15 +165,15 @@ def _loss_function(given: Any, task: Task) -> Callable[[tf.Tensor, tf.Tensor], t
     return loss
 
 
-def _compile(model: keras.Model, loss: Any, steps: int, learning_rate: float) -> None:
-    peak = checks.positive_number("learning_rate", learning_rate)
+def _compile(model: keras.Model, loss: Any, steps: int, recipe: Recipe, rate: float | None) -> None:
+    peak = checks.positive_number("learning_rate", recipe.learning_rate if rate is None else rate)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0 if steps // 20 else peak,
         steps - steps // 20,
         warmup_target=peak,
         warmup_steps=steps // 20,
     )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=_WEIGHT_DECAY)
+    optimizer = recipe.optimizer(schedule, weight_decay=_WEIGHT_DECAY)
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     # Lengths vary, and XLA would compile again for each.
     model.compile(optimizer, loss, jit_compile=False)

@@ -11,7 +11,7 @@ from tfx_audio.storage import files
 from tfx_audio.tasks.network import model_inputs
 from tfx_audio.training.feed import Feed
 from tfx_audio.training.transform_graph import LENGTHS, WAVEFORM
-from tfx_audio.training.validation import choose_thresholds
+from tfx_audio.training.validation import calibrated_card
 
 _EXAMPLES = tf.TensorSpec([None], tf.string, "examples")
 
@@ -27,7 +27,7 @@ def export(model: keras.Model, feed: Feed, folder: str) -> None:
         folder: The Trainer's `fn_args.serving_model_dir`.
     """
     task, graph = feed.task, feed._graph
-    card = feed._card(model, choose_thresholds(model, feed), served=True)
+    card = calibrated_card(model, feed)
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     module.transform = graph.layer

@@ -48,7 +48,11 @@ class TransformGraph:
                 "preprocessing_fn."
             )
         if is_raw(first):
-            example = self.layer(tf.io.parse_example([first], self.audio_spec))
+            try:
+                example = self.layer(tf.io.parse_example([first], self.audio_spec))
+            except tf.errors.InvalidArgumentError as error:
+                clips.raise_if_refusal(error)
+                raise
         else:
             example = tf.io.parse_example([first], self.spec)
         self.width = int(example[FEATURES].shape[-1])

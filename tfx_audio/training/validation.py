@@ -1,5 +1,6 @@
 """Scores a model on the evaluation split while it trains, and chooses its thresholds."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.tasks import hits
+from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.tally import Tally
 from tfx_audio.tasks.task import Truth
 from tfx_audio.training.feed import Feed
@@ -18,7 +20,7 @@ _MOST_SECONDS = 3600
 
 
 class Validation:
-    """Gives `val_loss` and the task's metric, at thresholds of a half, whenever it is called."""
+    """Gives `val_loss` and the task's metric, before the task has calibrated anything."""
 
     def __init__(self, model: keras.Model, feed: Feed, loss: Any, steps: int | None) -> None:
         self._feed, batches = feed, feed._evaluation(model, _MOST_SECONDS)
@@ -27,7 +29,9 @@ class Validation:
             return
         # One iterator for all epochs, since starting one prepares the Transform graph again.
         self._batches = iter(batches.take(self._count).repeat())
-        self._card = feed._card(model, [hits.USUAL_THRESHOLD] * len(feed.labels), served=False)
+        self._card = dataclasses.replace(
+            feed._card(model, served=False), thresholds=[hits.USUAL_THRESHOLD] * len(feed.labels)
+        )
 
         def step(inputs: Any, targets: Any, *rest: Any) -> tuple[tf.Tensor, tf.Tensor]:
             outputs = model(inputs, training=False)
@@ -52,8 +56,8 @@ class Validation:
         return {"val_loss": total / tally.records, f"val_{task.metric}": figure}
 
 
-def choose_thresholds(model: keras.Model, feed: Feed) -> list[float]:
-    """Returns the task's thresholds, from the whole evaluation split."""
+def calibrated_card(model: keras.Model, feed: Feed) -> ModelCard:
+    """Returns the served model's card, with what its task chooses on the evaluation split."""
 
     def scored() -> Iterator[tuple[Truth, np.ndarray]]:
         if (batches := feed._evaluation(model)) is not None:
@@ -65,4 +69,6 @@ def choose_thresholds(model: keras.Model, feed: Feed) -> list[float]:
             for batch in batches:
                 yield from feed._scored(batch, call(batch[0]))
 
-    return feed.task.choose_thresholds(scored(), feed._card(model, [], served=False))
+    card = feed.task.calibrated(feed._card(model, served=False), feed._truths(), scored())
+    served = feed._card(model, served=True)
+    return dataclasses.replace(card, sample_rate=served.sample_rate, framing=served.framing)

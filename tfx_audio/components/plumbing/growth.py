@@ -1,14 +1,14 @@
 """Measures what a record grows into inside a preprocessing_fn."""
 
 import logging
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tfx_audio.common.errors import Error, OptionError
+from tfx_audio.common.errors import Error
 from tfx_audio.components.plumbing import private_api, reading
+from tfx_audio.preprocessing import clips
 from tfx_audio.records.shard_file import ShardFile
 
 _logger = logging.getLogger("tfx_audio")
@@ -16,8 +16,6 @@ _SAMPLED = 16
 # TensorFlow frees a tensor after its last use, so only a few are alive at once.
 _TENSORS_ALIVE = 4
 _ASSUMED_GROWTH = 64
-# What `preprocessing.decode` says of records that it cannot take.
-_REFUSAL = re.compile(r"assertion failed: \[(The (?:preprocessing expects|written audio).*?)\]")
 
 
 def budget_for(
@@ -56,8 +54,7 @@ def budget_for(
     except Error:
         raise
     except (tf.errors.OpError, ValueError, RuntimeError, TypeError) as error:
-        if refusal := _REFUSAL.search(str(error)):
-            raise OptionError(refusal[1]) from None
+        clips.raise_if_refusal(error)
         # The analyzers' placeholders can upset a sound function. A real fault recurs in the run.
         _logger.warning("Assuming that a record grows %d-fold (%s)", _ASSUMED_GROWTH, error)
         return reading.Budget(memory, _ASSUMED_GROWTH)

@@ -21,6 +21,7 @@ from tfx_audio.tasks.task import Task
 SCORE, MARGIN = "score", "margin_over_trivial"
 CANDIDATE, BASELINE = "candidate", "baseline"
 _ACCURACY, _LABEL = "SparseCategoricalAccuracy", "label"
+_LISTS = ("labels", "event_labels")
 
 
 def general_config(min_accuracy: float | None, max_drop: float, slices: Iterable[str]) -> Any:
@@ -145,8 +146,8 @@ class _Combiner(beam.CombineFn):
     def add_input(self, tally: Tally, element: Any) -> Tally:
         task, output = self._task, element.get_predictions(self._model or None)
         truth: dict[str, Any] = {name: _values(element.features.get(name)) for name in task.columns}
-        if task.target in (_LABEL, "text"):
-            truth[task.target] = "".join(map(str, truth[task.target]))
+        if task.target not in _LISTS and len(values := truth[task.target]) <= 1:
+            truth[task.target] = values[0] if values else ""
         if task.target == _LABEL and (ids := _values(element.get_labels(self._model or None))):
             truth[_LABEL] = self._card.labels[ids[0]] if ids[0] >= 0 else truth[_LABEL]
         if isinstance(output, dict):

@@ -1,0 +1,89 @@
+"""How good is `run`, with its defaults, on voices and recordings that it has never heard?"""
+
+import json
+import os
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks import corpus, measure, synthetic
+
+ENCODER, MOST_SECONDS = "openai/whisper-tiny", 900
+SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
+Runs = Iterator[tuple[str, list[Any]]]
+
+
+def digits(corpora: Path, work: Path) -> Runs:
+    pattern = ["--name-pattern", "{label}_{speaker}_{}"]
+    for speaker in SPEAKERS:
+        yield speaker, [corpora / "fsdd", *pattern, "--hold-out", f"test:speaker={speaker}"]
+
+
+def sounds(corpora: Path, work: Path) -> Runs:
+    # Clips cut from one recording share the middle of their names.
+    pattern = ["--name-pattern", "{label}/{fold}-{origin}-{}", "--split-by", "origin"]
+    for fold in "12345":
+        yield f"fold {fold}", [corpora / "esc10", *pattern, "--hold-out", f"test:fold={fold}"]
+
+
+def words(corpora: Path, work: Path) -> Runs:
+    yield "test set", [corpora / "an4"]
+
+
+def tags(corpora: Path, work: Path) -> Runs:
+    def make(folder: Path) -> None:
+        clips = sorted(corpora.glob("esc10/*/*.flac"))
+        parts = (("train", "123", 800), ("eval", "4", 200), ("test", "5", 300))
+        for seed, (split, folds, count) in enumerate(parts):
+            synthetic.mixtures(folder, split, [c for c in clips if c.name[0] in folds], count, seed)
+
+    yield "fold 5", [corpus.made(work / "mixtures", make), "--task", "tag"]
+
+
+def events(corpora: Path, work: Path) -> Runs:
+    def split_of(clip: Path) -> str:
+        _, speaker, take = clip.stem.split("_")
+        return "test" if speaker == "theo" else "eval" if int(take) < 5 else "train"
+
+    def make(folder: Path) -> None:
+        clips = sorted(corpora.glob("fsdd/*.wav"))
+        for seed, (split, count) in enumerate((("train", 400), ("eval", 50), ("test", 100))):
+            synthetic.scenes(folder, split, [c for c in clips if split_of(c) == split], count, seed)
+
+    yield "theo", [corpus.made(work / "scenes", make), "--task", "detect"]
+
+
+# With the targets for the default model and for the encoder, in percent.
+ROWS: dict[str, tuple[Callable[[Path, Path], Runs], float, float]] = {
+    "fsdd": (digits, 85, 93),
+    "esc10": (sounds, 80, 91),
+    "an4": (words, 20, 5.9),
+    "synthetic-tags": (tags, 70, 85),
+    "synthetic-events": (events, 75, 88),
+}
+
+
+def main(work: Path, repeats: int) -> None:
+    """ROWS=an4,fsdd and MODELS=encoder choose a part."""
+    if "CORPORA" not in os.environ:
+        print("Not run: set CORPORA to a folder that holds fsdd, esc10 and an4.")
+        return
+    corpora, out = Path(os.environ["CORPORA"]).resolve(), work / "out"
+    for name in os.environ.get("ROWS", ",".join(ROWS)).split(","):
+        runs, *targets = ROWS[name]
+        for model in os.environ.get("MODELS", "default,encoder").split(","):
+            more, found, times = ["--encoder", ENCODER] * (model == "encoder"), {}, []
+            for part, (source, *flags) in runs(corpora, work):
+                done = measure.run(
+                    [*measure.COMMAND, "run", source, out, *flags, *more, "--json"], out
+                )
+                metric = (test := done.said["test"])["metric"]
+                found[part] = round(100 * test[metric], 2)
+                times.append(done.seconds)
+            print(f"\n{name}, {model}: {json.dumps(found)}\n")
+            bound = {
+                "most" if metric == "word_error_rate" else "least": targets[model == "encoder"]
+            }
+            measure.target(f"{name}, {model}: {metric}", statistics.fmean(found.values()), **bound)
+            measure.target(f"{name}, {model}: longest run, seconds", max(times), most=MOST_SECONDS)

@@ -1,0 +1,16 @@
+"""A Trainer module with a fit of its own, for any task: `Trainer(module_file=...)`."""
+
+from typing import Any
+
+from tfx_audio import training
+
+
+def run_fn(fn_args: Any) -> None:
+    options = fn_args.custom_config or {}
+    feed = training.Feed(fn_args, task=options.get("task"))
+    model = feed.task.build(feed.width, len(feed.labels))
+    model.compile("adam", feed.task.loss)
+    batches = feed.training(model)
+    epochs = options.get("epochs") or 20
+    model.fit(batches.repeat(), epochs=epochs, steps_per_epoch=len(batches), shuffle=False)
+    training.export(model, feed, fn_args.serving_model_dir)

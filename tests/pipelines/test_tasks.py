@@ -1,0 +1,233 @@
+"""Tags, events, transcripts and a user's own task, each from `run` to `predict` and `evaluate`."""
+
+import contextlib
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+
+import tfx_audio
+from tests.checkpoints import save_whisper
+from tests.helpers import ROOT, put, save, tone
+from tfx_audio.cli.main import commands
+from tfx_audio.inference.model import Model
+from tfx_audio.ingestion.options import IngestOptions
+
+PITCHES = {"a": 300, "<b>": 1000, "é": 3000}
+SPLITS = {"train": 48, "eval": 12, "test": 12}
+
+
+def call(*arguments):
+    """Runs a command in this process, and returns what it printed."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        commands.main(list(map(str, arguments)), standalone_mode=False)
+    return printed.getvalue()
+
+
+def run(corpus, *flags):
+    out = corpus.with_name("out")
+    return json.loads(call("run", corpus, out, "--workers", 1, "--json", *flags))
+
+
+def predict(result, path):
+    (found,) = Model(result["model"]).predict(str(path), IngestOptions())
+    return found
+
+
+def sound(events, seconds, seed):
+    samples = tone(round(16_000 * seconds), 0, seed=seed)
+    for label, start, end in events:
+        first, last = round(16_000 * start), round(16_000 * end)
+        samples[first:last] += tone(last - first, PITCHES[label], seed=seed) // 2
+    return samples
+
+
+def corpus_of(root, describe):
+    """`describe(rng)` gives a clip's events, its seconds, and its rows in the manifest."""
+    for split, count in SPLITS.items():
+        rows = []
+        for n in range(count):
+            events, seconds, cells = describe(
+                np.random.default_rng([len(split), count, n, ord(split[1])])
+            )
+            save(root / f"in/{split[:2]}{n}.wav", sound(events, seconds, [n, ord(split[1])]))
+            rows += [
+                {"audio": f"{split[:2]}{n}.wav", "speaker": f"s{n % 2}"} | row for row in cells
+            ]
+        with open(root / f"in/{split}.csv", "w", newline="", encoding="utf-8") as file:
+            (table := csv.DictWriter(file, rows[0])).writeheader()
+            table.writerows(rows)
+    return root / "in"
+
+
+def check_against_the_evaluator(result):
+    (folder,) = Path(result["report"]).parent.glob("pipeline/Evaluator/evaluation/*")
+    evaluation, by_speaker = result["evaluation"], {}
+    for found in tfma.load_metrics(str(folder)):
+        for metric in found.metric_keys_and_values:
+            if metric.key.name == evaluation["metric"] and not metric.key.HasField("sub_key"):
+                speaker = "".join(k.bytes_value.decode() for k in found.slice_key.single_slice_keys)
+                by_speaker[speaker] = metric.value.double_value.value
+    slices = {"": evaluation} | evaluation["slices"]["speaker"]
+    assert by_speaker == pytest.approx({n: s[evaluation["metric"]] for n, s in slices.items()})
+    assert evaluation["blessed"]
+
+
+def check_no_seam(result, samples):
+    model = Model(result["model"])
+    blocks = iter(np.array_split(samples[:, None] / np.float32(32768), 7))
+    pieces = list(model._frames(blocks))
+    whole = model._output(samples[:, None] / np.float32(32768))
+    assert len(pieces) > 1
+    assert sum(length for _, length in pieces) == len(samples)
+    np.testing.assert_allclose(np.concatenate([frames for frames, _ in pieces]), whole, atol=1e-4)
+
+
+class TestTags:
+    @pytest.fixture(scope="class")
+    def corpus(self, tmp_path_factory):
+        def describe(rng):
+            labels = [label for label in PITCHES if rng.random() < 0.5]
+            return [(label, 0, 0.3) for label in labels], 0.3, [{"label": ",".join(labels)}]
+
+        return corpus_of(tmp_path_factory.mktemp("tags"), describe)
+
+    @pytest.fixture(scope="class")
+    def result(self, corpus):
+        return run(corpus, "--task", "tag", "--epochs", 30)
+
+    def test_it_is_learnt_judged_and_served(self, result, tmp_path):
+        check_against_the_evaluator(result)
+        assert result["test"]["mean_average_precision"] > 0.95
+        samples = sound([("a", 0, 0.3), ("é", 0, 0.3)], 0.3, 1)
+        found = predict(result, save(tmp_path / "new.wav", samples))
+        assert (set(found["labels"]), set(found["scores"])) == ({"a", "é"}, set(PITCHES))
+        loaded = tf.saved_model.load(result["model"])
+        served = loaded.signatures["serving_default"](waveform=samples[None] / np.float32(32768))
+        assert served["is_present"].numpy().tolist() == [[False, True, True]]
+
+    def test_the_report_has_curves_and_warns_of_shared_speakers(self, result):
+        page = Path(result["report"]).read_text()
+        assert page.count("Learning curve") == 2
+        assert "2 are in train too" in page
+        assert "&lt;b&gt;" in page
+        assert "<b>" not in page
+
+    def test_the_test_split_is_scored_once(self, corpus, result, monkeypatch):
+        monkeypatch.setattr(Model, "result", None)
+        assert run(corpus, "--task", "tag", "--epochs", 30)["test"] == result["test"]
+
+    def test_evaluate_scores_a_corpus_or_a_dataset_alike(self, corpus, result, tmp_path):
+        outputs = "--csv", tmp_path / "a.csv", "--html", tmp_path / "a.html"
+        for source, more in ((corpus, outputs), (result["path"], ())):
+            found = json.loads(call("evaluate", result["model"], source, "--json", *more))
+            assert {name: found[name] for name in result["test"]} == result["test"]
+        rows = list(csv.DictReader(io.StringIO((tmp_path / "a.csv").read_text("utf-8-sig"))))
+        assert [json.loads(row["predicted_scores"]).keys() for row in rows] == [PITCHES.keys()] * 12
+        assert "Mean average precision by label" in (tmp_path / "a.html").read_text()
+        with pytest.raises(tfx_audio.OptionError, match="no split 'dev'"):
+            call("evaluate", result["model"], result["path"], "--split", "dev")
+
+
+class TestEvents:
+    @staticmethod
+    def describe(rng):
+        starts = np.array([0.2, 1.2]) + rng.uniform(0, 0.4, 2).round(2)
+        events = [(str(rng.choice(list(PITCHES))), start, start + 0.4) for start in starts]
+        return events, 2.2, [{"label": label, "start": a, "end": b} for label, a, b in events]
+
+    @pytest.fixture(scope="class")
+    def result(self, tmp_path_factory):
+        root = tmp_path_factory.mktemp("events")
+        flags = "--task", "detect", "--encoder", save_whisper(root / "whisper"), "--epochs", 30
+        found = run(corpus_of(root, self.describe), *flags)
+        shutil.rmtree(root / "whisper")
+        return found
+
+    def test_it_is_learnt_from_an_encoder_that_the_model_holds(self, result):
+        check_against_the_evaluator(result)
+        assert result["test"]["event_f1"] > 0.9
+
+    def test_a_long_recording_has_its_times_and_no_seam(self, result, tmp_path):
+        events = [(list(PITCHES)[n % 3], 0.2 + n, 0.6 + n) for n in range(135)]
+        check_no_seam(result, samples := sound(events, 135, 1))
+        found = predict(result, save(tmp_path / "long.wav", samples))["events"]
+        assert [event["label"] for event in found] == [label for label, _, _ in events]
+        times = [(event["start"], event["end"]) for event in found]
+        np.testing.assert_allclose(times, [event[1:] for event in events], atol=0.1)
+
+    def test_a_mistake_is_drawn_over_its_spectrogram(self, result, tmp_path):
+        save(tmp_path / "in/x.wav", sound([("a", 20, 20.4)], 25, 1))
+        put(tmp_path / "in/x.txt", "20\t20.4\t<b>\n")
+        said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
+        assert said.startswith("Event F1 0.0% on 1 record\n")
+        page = (tmp_path / "a.html").read_text()
+        assert 'class="true wrong" style="left:50.0%;width:4.0%"' in page
+        assert 'class="found wrong"' in page
+
+
+class TestTranscripts:
+    WORDS = {"a": "no", "<b>": "<i", "é": "é"}  # noqa: RUF012
+
+    @classmethod
+    def spoken(cls, labels):
+        events = [(label, 0.1 + 0.4 * n, 0.35 + 0.4 * n) for n, label in enumerate(labels)]
+        return events, 0.2 + 0.4 * len(labels), [{"text": "  ".join(map(cls.WORDS.get, labels))}]
+
+    @pytest.fixture(scope="class")
+    def result(self, tmp_path_factory):
+        def describe(rng):
+            return self.spoken(rng.choice(list(PITCHES), rng.integers(1, 5)))
+
+        corpus = corpus_of(tmp_path_factory.mktemp("words"), describe)
+        save(corpus / "long.wav", tone(16_000 * 61))
+        save(corpus / "quick.wav", tone(800))
+        with open(corpus / "train.csv", "a") as file:
+            file.write("long.wav,s0,no\nquick.wav,s0,no no no no no no\n")
+        return run(corpus, "--epochs", 60)
+
+    def test_the_task_is_chosen_and_learnt(self, result):
+        check_against_the_evaluator(result)
+        assert (result["task"], result["test"]["word_error_rate"] < 0.1) == ("transcribe", True)
+        notes = " ".join(result["training"]["notes"])
+        assert "1 clip of over 60 s" in notes
+        assert "1 clip with more characters than" in notes
+
+    def test_a_long_recording_has_no_seam(self, result, tmp_path):
+        events, seconds, _ = self.spoken(["a", "é", "<b>"] * 110)
+        check_no_seam(result, samples := sound(events, seconds, 1))
+        assert len(predict(result, save(tmp_path / "long.wav", samples))["text"].split()) > 300
+
+    def test_errors_are_marked_and_a_wrong_corpus_is_named(self, result, sounds, tmp_path):
+        save(tmp_path / "in/x.wav", sound(*self.spoken(["a", "<b>"])[:2], 1))
+        save(tmp_path / "in/y.wav")
+        put(tmp_path / "in/m.csv", "audio,text\nx.wav,no <u>\ny.wav,\n")
+        said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
+        assert "Word error rate 50.0% on 1 record" in said
+        assert "Passed over 1 record with no text" in said
+        assert "<del>&lt;u&gt;</del> <ins>&lt;i</ins>" in (tmp_path / "a.html").read_text()
+        with pytest.raises(tfx_audio.CorpusError, match="records have no text to score it by"):
+            call("evaluate", result["model"], sounds)
+
+
+def test_a_task_and_modules_of_the_users_own(tmp_path):
+    def describe(rng):
+        seconds = round(rng.uniform(0.05, 0.45), 2)
+        return [("a", 0, seconds)], 0.5, [{"rating": 10 * seconds}]
+
+    modules = ROOT / "components"
+    task = "--task", modules / "rating_task.py"
+    own = "--preprocessing", modules / "preprocessing.py", "--trainer", modules / "short_trainer.py"
+    result = run(corpus := corpus_of(tmp_path, describe), *task, *own, "--epochs", 50)
+    check_against_the_evaluator(result)
+    assert result["test"]["error"] < result["test"]["trivial"] / 2
+    with pytest.raises(tfx_audio.OptionError, match="a task of your own, 'rate'"):
+        Model(result["model"])
+    found = json.loads(call("evaluate", result["model"], corpus, *task, "--json"))
+    assert found["error"] == result["test"]["error"]

@@ -1,0 +1,187 @@
+import json
+import logging
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+from tfx import v1 as tfx
+
+import tfx_audio
+from tests.helpers import ROOT
+from tfx_audio import training
+from tfx_audio.common import progress
+from tfx_audio.components import AudioEvaluator
+from tfx_audio.components.plumbing import reading
+from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
+from tfx_audio.training import monitor, warm_start
+
+
+def small(width, classes, units=8):
+    inputs = {
+        "features": keras.Input((None, width), name="features"),
+        "mask": keras.Input((None, 1), name="mask"),
+    }
+    hidden = keras.layers.Dropout(0.1)(keras.layers.Dense(units)(inputs["features"]))
+    pooled = keras.ops.max(hidden * inputs["mask"], 1)
+    return keras.Model(inputs, keras.layers.Dense(classes, "softmax")(pooled))
+
+
+def history(args):
+    return json.loads(Path(args.model_run_dir, "history.json").read_text())
+
+
+def test_it_stops_early_with_the_best_weights_and_tells_how_it_went(fn_args):
+    weights, notes = [], []
+
+    def spoil(epoch, logs):
+        weights.append((logs["val_loss"], spoiler.model.get_weights()))
+        if epoch == 2:
+            spoiler.model.layers[-1].kernel.assign(-50 * spoiler.model.layers[-1].kernel)
+
+    spoiler, args = keras.callbacks.LambdaCallback(on_epoch_end=spoil), fn_args()
+    options = {
+        "loss": "sparse_categorical_crossentropy",
+        "epochs": 19,
+        "patience": 3,
+        "learning_rate": 0.02,
+    }
+    with progress.watched_by(lambda *said: notes.append(said[-1])):
+        model = training.train(args, build=small, callbacks=[spoiler], augment=[], **options)
+    assert (len(weights), history(args)["kept"]) == (6, 3)
+    np.testing.assert_equal(model.get_weights(), weights[2][1])
+    assert notes[-1].startswith("loss ")
+    assert "eval accuracy 0." in notes[-1]
+    (log,) = Path(args.model_run_dir, "validation").iterdir()
+    values = [
+        v for event in tf.compat.v1.train.summary_iterator(str(log)) for v in event.summary.value
+    ]
+    logged = [value.simple_value for value in values if value.tag == "epoch_loss"]
+    assert logged == pytest.approx([loss for loss, _ in weights])
+
+
+def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(fn_args, steps, monkeypatch):
+    def kill(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(monitor, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    args = fn_args(steps.examples.get()[0].uri)
+    unbroken = training.train(args, build=small, epochs=6)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(
+            args,
+            build=small,
+            epochs=6,
+            callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=kill)],
+        )
+    # As TFX gives each attempt a new folder.
+    args.model_run_dir = args.model_run_dir[:-1] + "2"
+    training.train(args, build=small, epochs=6, seed=1)
+    assert history(args)["resumed_after"] == 0
+    resumed = training.train(args, build=small, epochs=6)
+    assert (history(args)["resumed_after"], len(history(args)["epochs"])) == (3, 6)
+    for found, expected in zip(resumed.get_weights(), unbroken.get_weights(), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert not list(Path(args.model_run_dir).parent.glob("*.npz"))
+
+
+def test_hyperparameters_reach_the_options_and_the_model(fn_args):
+    args = fn_args(hyperparameters={"values": {"epochs": 2, "units": 3, "tuner/round": 0}})
+    assert training.train(args, build=small, epochs=9).layers[-1].kernel.shape == (3, 2)
+    assert len(history(args)["epochs"]) == 2
+    with pytest.raises(tfx_audio.OptionError, match="'units'"):
+        training.train(args)
+
+
+def test_a_model_of_the_wrong_shape_is_named(fn_args):
+    with pytest.raises(tfx_audio.OptionError, match=r"gives \[1, 5\] .* must give \[batch, 2\]"):
+        training.train(fn_args(), build=lambda width, classes: small(width, 5))
+
+
+def tuned_run_fn(fn_args):
+    model = training.train(fn_args, epochs=1)
+    peak = model.optimizer.get_config()["learning_rate"]["config"]["warmup_target"]
+    assert peak == fn_args.hyperparameters["values"]["learning_rate"]
+
+
+@pytest.fixture(scope="module")
+def tuned(steps):
+    inputs = {"examples": steps.transformed_examples, "transform_graph": steps.transform_graph}
+    options = {"trials": 2, "epochs": 1}
+    tuner = tfx.components.Tuner(
+        **inputs, module_file=str(ROOT / "components/tuner.py"), custom_config=options
+    )
+    best = steps.context.run(tuner)["best_hyperparameters"]
+    trainer = tfx.components.Trainer(
+        **inputs, run_fn=f"{__name__}.tuned_run_fn", hyperparameters=best
+    )
+    return steps.context.run(trainer)["model"]
+
+
+def test_a_base_model_gives_the_first_weights_and_its_labels_are_matched(fn_args, tuned):
+    base = f"{tuned.get()[0].uri}/Format-Serving"
+    warm = training.train(fn_args(base_model=base), epochs=1, learning_rate=1e-9, seed=5)
+    stored = {tuple(w.shape): w.numpy() for w in tf.saved_model.load(base).weights}
+    np.testing.assert_allclose(kernel := warm.get_weights()[-2], stored[kernel.shape], atol=1e-6)
+
+    labels = training.Feed(fn_args()).labels
+    same, grown = training.build_model(64, 2), training.build_model(64, 3)
+    assert not warm_start.warm_start(same, labels, base)
+    assert not warm_start.warm_start(grown, [labels[1], "new", labels[0]], base)
+    np.testing.assert_array_equal(grown.get_weights()[-2][:, [2, 0]], same.get_weights()[-2])
+    released = str(ROOT / "tests/fixtures/model-1")
+    assert "has other layers" in warm_start.warm_start(same, labels, released)
+
+
+def test_the_stock_bulk_inferrer_has_a_signature(steps, tuned):
+    inferrer = tfx.components.BulkInferrer(
+        steps.examples,
+        tuned,
+        data_spec=tfx.proto.DataSpec(example_splits=["eval"]),
+        model_spec=tfx.proto.ModelSpec(model_signature_name=["bulk_inference"]),
+    )
+    flags = [f"--runner={LOCAL_RUNNER}", "--sdk_container_image=none"]
+    uri = steps.context.run(inferrer, beam_pipeline_args=flags)["inference_result"].get()[0].uri
+    logs = list(tf.data.TFRecordDataset(tf.io.gfile.glob(f"{uri}/*"), "GZIP").as_numpy_iterator())
+    assert len(logs) == 12
+    assert all(log.count(b"linesx") + log.count(b"lines\rx") == 2 for log in logs)
+
+
+def constant_run_fn(fn_args):
+    feed = training.Feed(fn_args)
+    model = small(feed.width, len(feed.labels))
+    model.layers[-1].bias.assign([1e4, 0])
+    training.export(model, feed, fn_args.serving_model_dir)
+
+
+def test_a_model_that_always_says_one_class_is_blessed_only_if_allowed(steps, caplog, monkeypatch):
+    def counted(self, records, original=reading.Budget.batches):
+        for batch in original(self, records):
+            read.extend(batch)
+            yield batch
+
+    def is_blessed(**config):
+        evaluator = AudioEvaluator(
+            steps.examples,
+            model,
+            eval_config=AudioEvaluator.config(**config),
+            example_splits=["train", "eval"],
+            workers=1,
+        )
+        uri = steps.context.run(evaluator)["evaluation"].get()[0].uri
+        return tfma.load_validation_result(uri).validation_ok
+
+    trainer = tfx.components.Trainer(
+        steps.examples, transform_graph=steps.transform_graph, run_fn=f"{__name__}.constant_run_fn"
+    )
+    model, read = steps.context.run(trainer)["model"], []
+    monkeypatch.setattr(reading.Budget, "batches", counted)
+    with caplog.at_level(logging.WARNING, "tfx_audio"):
+        assert not is_blessed(slices=["speakr", "speaker"])
+    assert "no feature 'speakr' to slice by" in caplog.text
+    assert "'speaker'" not in caplog.text
+    assert len(read) == 72
+    assert is_blessed(min_accuracy=0.7)
