@@ -31,7 +31,7 @@ class Rate(tasks.Task):
         return keras.Model(inputs, keras.layers.Dense(1)(mean))
 
     def loss(self, targets: Any, outputs: Any) -> Any:
-        return keras.ops.square(targets - outputs[:, 0])
+        return keras.losses.mean_squared_error(targets, outputs)
 
     def decode(self, pieces: Iterable[tuple[np.ndarray, int]], card: Any) -> dict[str, Any]:
         outputs, lengths = zip(*pieces, strict=True)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import keras
+
 from tfx_audio import training
 
 
@@ -9,8 +11,7 @@ def run_fn(fn_args: Any) -> None:
     options = fn_args.custom_config or {}
     feed = training.Feed(fn_args, task=options.get("task"))
     model = feed.task.build(feed.width, len(feed.labels))
-    model.compile("adam", feed.task.loss)
-    batches = feed.training(model)
-    epochs = options.get("epochs") or 20
-    model.fit(batches.repeat(), epochs=epochs, steps_per_epoch=len(batches), shuffle=False)
+    model.compile(keras.optimizers.Adam(0.005), feed.task.loss)
+    batches, epochs = feed.training(model), options.get("epochs") or 20
+    model.fit(batches.repeat(epochs), shuffle=False, verbose=0)
     training.export(model, feed, fn_args.serving_model_dir)

@@ -16,6 +16,7 @@ from tfx_audio import data
 from tfx_audio.cli import flags, main
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import layout, verify
+from tfx_audio.tasks import Task
 
 PACKAGES = [
     "",
@@ -28,7 +29,7 @@ PACKAGES = [
     ".components",
 ]
 # What a class defines for Beam, or for its own base class.
-HOOKS = {"expand", "change", "check", "mixes", "after_features"}
+HOOKS = {"expand", "change", "check", "mixes", "after_features", "resolve_artifacts"}
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
 
@@ -38,7 +39,7 @@ def signature(function):
         p.replace(
             annotation=p.empty,
             default=getattr(p.default, "__name__", p.default)
-            if inspect.isfunction(p.default)
+            if inspect.isfunction(p.default) or p.name == "optimizer"
             else p.default,
         )
         for p in inspect.signature(function).parameters.values()
@@ -57,6 +58,8 @@ def surface():
             yield full + (signature(value.__init__) if "__init__" in vars(value) else "")
             for member in vars(value):
                 is_field = member in getattr(value, "__dataclass_fields__", ())
+                # A task's own members are those of Task.
+                is_field |= issubclass(value, Task) and value is not Task
                 if member[0].islower() and member not in HOOKS and not is_field:
                     method = getattr(value, member)
                     yield f"{full}.{member}" + (signature(method) if callable(method) else "")

@@ -131,6 +131,10 @@ class TestTags:
         rows = list(csv.DictReader(io.StringIO((tmp_path / "a.csv").read_text("utf-8-sig"))))
         assert [json.loads(row["predicted_scores"]).keys() for row in rows] == [PITCHES.keys()] * 12
         assert "Mean average precision by label" in (tmp_path / "a.html").read_text()
+        unanswered = tfx_audio.Records(result["path"]).where(lambda row: not row["labels"])
+        unanswered.save(tmp_path / "blank", split="test")
+        with pytest.raises(tfx_audio.CorpusError, match="No clip in test has any labels"):
+            call("evaluate", result["model"], tmp_path / "blank")
         with pytest.raises(tfx_audio.OptionError, match="no split 'dev'"):
             call("evaluate", result["model"], result["path"], "--split", "dev")
 
@@ -145,7 +149,7 @@ class TestEvents:
     @pytest.fixture(scope="class")
     def result(self, tmp_path_factory):
         root = tmp_path_factory.mktemp("events")
-        flags = "--task", "detect", "--encoder", save_whisper(root / "whisper"), "--epochs", 30
+        flags = "--task", "detect", "--encoder", save_whisper(root / "whisper"), "--epochs", 15
         found = run(corpus_of(root, self.describe), *flags)
         shutil.rmtree(root / "whisper")
         return found
@@ -190,7 +194,7 @@ class TestTranscripts:
         save(corpus / "quick.wav", tone(800))
         with open(corpus / "train.csv", "a") as file:
             file.write("long.wav,s0,no\nquick.wav,s0,no no no no no no\n")
-        return run(corpus, "--epochs", 60)
+        return run(corpus, "--epochs", 25)
 
     def test_the_task_is_chosen_and_learnt(self, result):
         check_against_the_evaluator(result)
@@ -224,7 +228,7 @@ def test_a_task_and_modules_of_the_users_own(tmp_path):
     modules = ROOT / "components"
     task = "--task", modules / "rating_task.py"
     own = "--preprocessing", modules / "preprocessing.py", "--trainer", modules / "short_trainer.py"
-    result = run(corpus := corpus_of(tmp_path, describe), *task, *own, "--epochs", 50)
+    result = run(corpus := corpus_of(tmp_path, describe), *task, *own, "--epochs", 60)
     check_against_the_evaluator(result)
     assert result["test"]["error"] < result["test"]["trivial"] / 2
     with pytest.raises(tfx_audio.OptionError, match="a task of your own, 'rate'"):

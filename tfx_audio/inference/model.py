@@ -88,7 +88,7 @@ class Model:
         except tf.errors.InvalidArgumentError:
             # The record lacks a feature that training's had.
             return None
-        return self.card.labels[number] if number >= 0 else None
+        return self.card.labels[number] if 0 <= number < len(self.card.labels) else None
 
     def _output(self, samples: np.ndarray) -> np.ndarray:
         served = self._loaded.signatures["serving_default"](waveform=samples.mean(axis=1)[None])

@@ -14,7 +14,7 @@ from tfx_audio.common.errors import CorpusError
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.inference.model import Model
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import decoder
+from tfx_audio.records import decoder, table
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.layout import Dataset
@@ -23,7 +23,7 @@ from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.views import Stored, View, symbols_in
 from tfx_audio.tasks import Classify
 from tfx_audio.tasks.tally import Tally
-from tfx_audio.tasks.task import Counts, Result
+from tfx_audio.tasks.task import Counts, Result, Task
 
 SPEAKER, UNSEEN = "speaker", "(unseen)"
 _MISTAKES, _MOST_SPEAKERS, _MOST_SPEAKER_COUNTS = 12, 10_000, 500_000
@@ -94,6 +94,8 @@ def score(
     """Scores each whole record as `predict` would. Speakers are compared with `trained_on`."""
     task, view = model.task, open_view(dataset.root, splits, storage=dataset.storage)
     _check(model, view)
+    if not any(has_answers(dataset, split, task) for split in splits):
+        raise CorpusError(f"No clip in {', '.join(splits)} has any {task.target}. {task.advice}")
     overall, speakers = Tally(), _Speakers()
     worst: list[tuple[float, int, Mistake]] = []
     for position, (split, number, row) in enumerate(_labelled(model, view)):
@@ -118,7 +120,7 @@ def score(
                 worst, (badness, -position, mistake)
             )
     if not overall.records:
-        raise CorpusError(f"No clip of {', '.join(splits)} has a {task.target}. {task.advice}")
+        raise CorpusError(f"No clip in {', '.join(splits)} has audio and {task.target} both.")
     slices = {"label": task.by_label(overall.counts), SPEAKER: speakers.figures(model)}
     known = set(model.card.labels)
     warnings = [*speakers.warnings(dataset, trained_on), *_unseen(slices["label"].keys() - known)]
@@ -142,6 +144,15 @@ def score(
         mistakes=[mistake for *_, mistake in sorted(worst, reverse=True)],
         warnings=warnings,
     )
+
+
+def has_answers(dataset: Dataset, split: str, task: Task) -> bool:
+    """A test set may come without its answers, and then its lists are all empty too."""
+    reader = SplitReader(dataset, split)
+    if task.target not in table.columns(reader.features):
+        return task.target in reader.features
+    values = (row[task.target] for row in reader.small_features([task.target]))
+    return any(not isinstance(value, str | list) or len(value) for value in values)
 
 
 def _check(model: Model, view: View) -> None:

@@ -70,18 +70,24 @@ def blocks(hidden: Any, mask: Any, dilations: Sequence[int], dropout: float) -> 
     return hidden
 
 
-def clip_model(width: int, classes: int, activation: str) -> keras.Model:
+def clip_model(
+    width: int, classes: int, activation: str, *, with_levels: bool = False
+) -> keras.Model:
     """Returns a model with one result for a clip, from the mean and the maximum over its frames."""
     given = inputs(width)
     size, dilations, dropout = (128, (1, 1), 0.1) if is_spectral(width) else (256, (1,), 0.2)
-    hidden, mask = stem(given, size, dropout)
+    hidden, mask = stem(given, size, dropout, with_levels=with_levels)
     hidden = blocks(hidden, mask, dilations, dropout)
     # No value is negative, so the zeros of padding are never above the maximum.
     parts = [_mean(hidden, mask), keras.ops.max(hidden, axis=1)]
     if is_spectral(width):
         parts.append(keras.layers.Dense(64, "relu")(_mean(_clipped(given[FEATURES]), given[MASK])))
     joined = keras.layers.Dropout(0.2)(keras.layers.Concatenate()(parts))
-    return keras.Model(given, keras.layers.Dense(classes, activation)(joined))
+    # Small weights, so that it starts with no opinion.
+    head = keras.layers.Dense(
+        classes, activation, kernel_initializer=keras.initializers.RandomNormal(0, 0.01)
+    )
+    return keras.Model(given, head(joined))
 
 
 def _clipped(features: Any) -> Any:

@@ -147,7 +147,8 @@ class Examples:
         if not self._is_text(name):
             numbers = self._seconds(values) if name in events.FEATURES else values.astype(float)
             return numbers.item() if self._is_single(name) else numbers.tolist()
-        texts = [self._graph.labels[n] if n >= 0 else "" for n in values.tolist()]
+        labels = self._graph.labels
+        texts = [labels[n] if 0 <= n < len(labels) else "" for n in values.tolist()]
         return "".join(texts) if self._is_single(name) else texts
 
     def _is_single(self, name: str) -> bool:

@@ -249,6 +249,9 @@ class Feed:
                     inputs[NUMBER],
                     frames,
                 )
+            elif targets.shape.rank == 1 and targets.dtype.is_floating:
+                # As Keras would for its loss, so that the evaluation's loss sees the same.
+                targets = targets[:, None]
             return given, targets, inputs[NUMBER], frames
 
         return batches.map(plain(finished))

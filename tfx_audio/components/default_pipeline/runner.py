@@ -25,12 +25,11 @@ from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.components.plumbing.training_input import check_trainable
 from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, role
 from tfx_audio.inference.model import latest_version
-from tfx_audio.inference.scores import Scores
+from tfx_audio.inference.scores import Scores, has_answers
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.layout import Dataset, split_folder
-from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.tasks import Task, named
 from tfx_audio.training.history import History
 
@@ -75,6 +74,9 @@ def run(
     dataset = Dataset.open(runner.steps["ExampleGen"].outputs["examples"].uri)
     rate = _check(dataset, source, options, asked)
     task = asked.task or _chosen_task(dataset, say)
+    for split in (TRAIN, EVAL):
+        if not has_answers(dataset, split, task):
+            raise CorpusError(f"No clip in {split} has any {task.target}. {task.advice}")
     first = definition.example_gen(source, options, asked.task)
     runner.run_all(
         [first, *definition.later_steps(first.outputs["examples"], out, task, rate, asked)]
@@ -88,15 +90,16 @@ def run(
         model.uri, task, dataset, os.path.join(out, "pipeline", "scores", str(model.id))
     )
     tests = [name for name in dataset.splits if role(name) == TEST]
+    if unanswered := [name for name in tests if not has_answers(dataset, name, task)]:
+        say(f"The split {unanswered[0]} has no {task.target}, so it is not scored.")
+    tests = [name for name in tests if name not in unanswered]
     return Result(
         dataset=dataset,
         anomalies=list(_anomalies(uris["anomalies"], dataset)),
         history=History.read(uris["model_run"]),
         blessing=blessing,
         evaluation=kept.on([EVAL], EVAL),
-        test=kept.on(tests, TEST)
-        if blessing.blessed and _can_score(dataset, tests, task, say)
-        else None,
+        test=kept.on(tests, TEST) if tests and blessing.blessed else None,
         model=runner.pushed(),
     )
 
@@ -110,18 +113,6 @@ def _chosen_task(dataset: Dataset, say: Callable[[str], None]) -> Task:
     others = "".join(f"; --task {task.name} would learn {task.target}" for task in found[1:])
     say(f"The task is {found[0].name}, since the records have {found[0].target}{others}.")
     return found[0]
-
-
-def _can_score(dataset: Dataset, splits: list[str], task: Task, say: Callable[[str], None]) -> bool:
-    """A test split may come without its answers, and an empty list is then no answer either."""
-    for reader in (SplitReader(dataset, name) for name in splits):
-        if task.target in reader.features and any(
-            row[task.target] not in ("", []) for row in reader.small_features([task.target])
-        ):
-            return True
-    if splits:
-        say(f"The test split has no {task.target}, so it is not scored.")
-    return False
 
 
 def _anomalies(folder: str, dataset: Dataset) -> Iterator[str]:

@@ -145,11 +145,12 @@ class _Combiner(beam.CombineFn):
 
     def add_input(self, tally: Tally, element: Any) -> Tally:
         task, output = self._task, element.get_predictions(self._model or None)
+        labels = self._card.labels
         truth: dict[str, Any] = {name: _values(element.features.get(name)) for name in task.columns}
         if task.target not in _LISTS and len(values := truth[task.target]) <= 1:
             truth[task.target] = values[0] if values else ""
         if task.target == _LABEL and (ids := _values(element.get_labels(self._model or None))):
-            truth[_LABEL] = self._card.labels[ids[0]] if ids[0] >= 0 else truth[_LABEL]
+            truth[_LABEL] = labels[ids[0]] if 0 <= ids[0] < len(labels) else truth[_LABEL]
         if isinstance(output, dict):
             frames = _values(output.get("num_frames"))
             output = output["probabilities"][: frames[0] if frames else None]
