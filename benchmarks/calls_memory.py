@@ -38,4 +38,6 @@ def main(work: Path, repeats: int) -> None:
         )
         for count in (350, 5000)
     }
-    compare_runs("Thirty-second G.711 calls", work, corpora, "--sample-rate", "8000")
+    compare_runs(
+        "Thirty-second G.711 calls", work, corpora, "--sample-rate", "8000", "--epochs", "3"
+    )

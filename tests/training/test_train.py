@@ -92,8 +92,8 @@ def test_hyperparameters_reach_the_options_and_the_model(fn_args):
     args = fn_args(hyperparameters={"values": {"epochs": 2, "units": 3, "tuner/round": 0}})
     assert training.train(args, build=small, epochs=9).layers[-1].kernel.shape == (3, 2)
     assert len(history(args)["epochs"]) == 2
-    with pytest.raises(tfx_audio.OptionError, match="'units'"):
-        training.train(args)
+    training.train(args, build=lambda width, classes: small(width, classes))
+    assert "'units' is no option of train" in history(args)["notes"][0]
 
 
 def test_a_model_of_the_wrong_shape_is_named(fn_args):

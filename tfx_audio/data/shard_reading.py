@@ -1,4 +1,4 @@
-"""A shard's records as a tf.data.Dataset, for the streaming reader and the Trainer."""
+"""A shard's records as a tf.data.Dataset, for the streaming reader."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -29,12 +29,10 @@ def through_python(
     return found.map(plain(lambda run: run)).unbatch()
 
 
-def with_ops(path: tf.Tensor, count: tf.Tensor | None = None) -> tf.data.Dataset:
-    """Reads a shard with TensorFlow ops alone. Given its `count`, any damage names the file."""
+def with_ops(path: tf.Tensor, count: tf.Tensor) -> tf.data.Dataset:
+    """Reads a shard of `count` records with TensorFlow ops alone. Any damage names the file."""
     compression = tf.where(tf.strings.regex_full_match(path, r"(?s).*\.gz"), "GZIP", "")
     records = tf.data.TFRecordDataset(path, compression, buffer_size=_BUFFER_BYTES)
-    if count is None:
-        return records
 
     def is_record(number: tf.Tensor, record: tf.Tensor) -> tf.Tensor:
         message = [path, "is damaged or cut short. `tfx-audio verify` says more."]

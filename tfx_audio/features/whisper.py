@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.features import mel
+from tfx_audio.features.piecewise import concatenated
 from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE, Checkpoint
 
 _WINDOW, _MEL_HOP = 400, 160
@@ -67,14 +68,7 @@ class Encoder(tf.Module):
             kept = joined[before // HOP :][: CORE // HOP]
             return tf.reduce_mean(tf.reshape(kept, [-1, self._pool, self.width]), 1)
 
-        count, shape = -(-length // CORE), tf.TensorShape([None, self.width])
-        _, cores = tf.while_loop(
-            lambda number, _: number < count,
-            lambda number, done: (number + 1, done.write(number, core(number))),
-            (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=shape)),
-            parallel_iterations=1,
-        )
-        return tf.ensure_shape(cores.concat(), shape)
+        return concatenated(core, -(-length // CORE), [self.width])
 
     def _log_mel(self, samples: tf.Tensor) -> tf.Tensor:
         half = _WINDOW // 2

@@ -220,5 +220,5 @@ class _Speakers:
                 f"Of these {counted(len(self._tallies), 'speaker')}, {len(shared):,} "
                 f"{'is' if len(shared) == 1 else 'are'} in {trained_on} too, so the model will do "
                 f"worse on new voices. Use --split-by speaker, or --hold-out "
-                f"test:speaker={min(shared)}."
+                f"test:speaker=NAME."
             )

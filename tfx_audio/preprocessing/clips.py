@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
 from tfx_audio.features import named, pcm, spectral
+from tfx_audio.features.piecewise import concatenated
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO, DTYPE, SHAPE
 
@@ -184,17 +185,3 @@ def _framewise_loop(function: Callable[..., tf.Tensor], **options: Any) -> Any:
 
     specs = [tf.TensorSpec([None]), tf.TensorSpec([None], tf.int64)]
     return tf.function(loop, input_signature=specs, autograph=False)
-
-
-def concatenated(
-    piece: Callable[[tf.Tensor], tf.Tensor], count: tf.Tensor, inner: Any
-) -> tf.Tensor:
-    """Joins `count` pieces of [any, *inner], computing one at a time."""
-    shape = tf.TensorShape([None]).concatenate(inner)
-    _, pieces = tf.while_loop(
-        lambda n, _: n < count,
-        lambda n, done: (n + 1, done.write(n, piece(n))),
-        (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=shape)),
-        parallel_iterations=1,
-    )
-    return tf.ensure_shape(pieces.concat(), shape)

@@ -7,9 +7,9 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from tfx_audio.common.errors import OptionError
+from tfx_audio.features.piecewise import concatenated
 from tfx_audio.features.whisper import Encoder
 from tfx_audio.features.whisper_checkpoint import Checkpoint
-from tfx_audio.preprocessing.clips import concatenated
 
 _POOLS = (1, 2, 4, 8)
 

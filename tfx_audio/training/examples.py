@@ -77,7 +77,7 @@ class Examples:
         whole: bool,
         scratch: str | None,
     ) -> None:
-        self._graph, self._task, self._whole = graph, task, whole
+        self.graph, self.task, self._whole = graph, task, whole
         self._place, self.is_raw = ", ".join(patterns), is_raw(first_record(patterns))
         self.columns = task.columns
         self.rate, self.framing = graph.sample_rate, graph.framing
@@ -118,7 +118,7 @@ class Examples:
 
     def _parser(self) -> Callable[[list[bytes]], dict[str, Any]]:
         """Returns a function from records to their targets, and their features if stored."""
-        graph = self._graph
+        graph = self.graph
 
         def parse(records: tf.Tensor) -> dict[str, Any]:
             if self.is_raw:
@@ -133,7 +133,7 @@ class Examples:
 
     def _waveform(self, record: bytes) -> np.ndarray:
         row = decoder.decode(memoryview(record), scale=False)
-        samples, expected = row[AUDIO], self._graph.sample_rate
+        samples, expected = row[AUDIO], self.graph.sample_rate
         if row.get("sample_rate", expected) != expected:
             raise OptionError(clips.wrong_rate(expected, row["sample_rate"]))
         if samples.ndim == 1 and samples.dtype == self._dtype:
@@ -147,33 +147,33 @@ class Examples:
         if not self._is_text(name):
             numbers = self._seconds(values) if name in events.FEATURES else values.astype(float)
             return numbers.item() if self._is_single(name) else numbers.tolist()
-        labels = self._graph.labels
+        labels = self.graph.labels
         texts = [labels[n] if 0 <= n < len(labels) else "" for n in values.tolist()]
         return "".join(texts) if self._is_single(name) else texts
 
     def _is_single(self, name: str) -> bool:
-        spec = self._graph.spec[name]
+        spec = self.graph.spec[name]
         return name in (LABEL, TEXT) or (isinstance(spec, tf.io.FixedLenFeature) and not spec.shape)
 
     def _is_text(self, name: str) -> bool:
-        return name == self._task.target and (name in USUAL or bool(self._graph.labels))
+        return name == self.task.target and (name in USUAL or bool(self.graph.labels))
 
     def _seconds(self, times: np.ndarray) -> np.ndarray:
         """Moves the times of events onto stored frames, which stand at a whole number a second."""
-        framing, times = self._graph.framing, times.astype(float)
+        framing, times = self.graph.framing, times.astype(float)
         if self.is_raw or framing is None:
             return times
-        samples = times * self._graph.sample_rate - (framing.window - framing.hop) / 2
+        samples = times * self.graph.sample_rate - (framing.window - framing.hop) / 2
         return np.maximum(samples / framing.hop / self.rate, 0)
 
     def _unusable(self, array: np.ndarray, truth: Row) -> str | None:
         if not len(array):
             return "with no audio"
-        if not self._task.is_labelled(truth):
-            return f"with no known {self._task.target}"
+        if not self.task.is_labelled(truth):
+            return f"with no known {self.task.target}"
         if self._whole and len(array) > self._longest:
             return f"of over {self._longest / self.rate:g} s, which cannot be cut to fit its text"
-        if self._task.target == TEXT and _frames_to_spell(truth[TEXT]) > math.ceil(
+        if self.task.target == TEXT and _frames_to_spell(truth[TEXT]) > math.ceil(
             _MOST_CHARACTERS * len(array) / self.rate
         ):
             return f"with more characters than {_MOST_CHARACTERS} a second"

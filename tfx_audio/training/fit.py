@@ -12,14 +12,13 @@ import keras
 import tensorflow as tf
 
 from tfx_audio.common import checks
-from tfx_audio.common.errors import OptionError
 from tfx_audio.common.version import __version__
 from tfx_audio.storage import files
 from tfx_audio.tasks import Classify, Recipe, Task
-from tfx_audio.training.feed import Feed
 from tfx_audio.training.history import History
 from tfx_audio.training.monitor import Monitor
 from tfx_audio.training.serving import export
+from tfx_audio.training.splits import Splits
 from tfx_audio.training.validation import Validation
 from tfx_audio.training.warm_start import warm_start
 
@@ -92,34 +91,30 @@ def train(
     given = {name: value for name, value in locals().items() if name in _TUNABLE}
     tuned = dict((fn_args.hyperparameters or {}).get("values", {}))
     options = {name: tuned.pop(name, value) for name, value in given.items()}
-    feed = Feed(fn_args, task=task, crop_frames=options["crop_frames"], memory=memory)
+    splits = Splits(fn_args, task, options["crop_frames"], memory)
     keras.utils.set_random_seed(options["seed"])
-    model = _built(build or feed.task.build, feed, tuned)
-    notes = list(feed.notes)
-    if fn_args.base_model and (note := warm_start(model, feed.labels, fn_args.base_model)):
-        notes.append(note)
-        _logger.warning(note)
+    model, notes = _built(build or splits.task.build, splits, tuned, fn_args.base_model)
 
     drawing = {name: options[name] for name in ("batch_size", "balance", "seed")}
-    batches = feed.training(model, augment=augment, **drawing)
-    steps = fn_args.train_steps or _epochs(options["epochs"], feed, len(batches)) * len(batches)
+    batches = splits.training(model, augment=augment, **drawing)
+    steps = fn_args.train_steps or _steps(options["epochs"], splits.recipe, len(batches))
     per_epoch = min(len(batches), _LONGEST_EPOCH)
-    epochs, loss = math.ceil(steps / per_epoch), _loss_function(loss, feed.task)
-    _compile(model, loss, steps, Recipe() if build else feed._recipe, options["learning_rate"])
+    epochs, loss = math.ceil(steps / per_epoch), _loss_function(loss, splits.task)
+    _compile(model, loss, steps, Recipe() if build else splits.recipe, options["learning_rate"])
     patience = max(5, epochs * 2 // 5) if options["patience"] is None else options["patience"]
+    settings = [options, tuned, steps, [tuple(variable.shape) for variable in model.variables]]
+    code = [splits.task, build, loss, *splits.steps(augment)]
     monitor = Monitor(
-        Validation(model, feed, loss, fn_args.eval_steps),
+        Validation(model, splits, loss, fn_args.eval_steps),
         steps=steps,
         steps_per_epoch=per_epoch,
         patience=checks.whole_number("patience", patience),
         logs=fn_args.model_run_dir,
-        checkpoint=_checkpoint(
-            fn_args, model, [options, tuned, steps], [feed.task, build, loss, *feed._steps(augment)]
-        ),
+        checkpoint=_checkpoint(fn_args, settings, code) if fn_args.model_run_dir else None,
     )
     if done := monitor.resume(model):
         _logger.warning("Resuming the training after epoch %d", done)
-        batches = feed.training(model, augment=augment, start_step=done * per_epoch, **drawing)
+        batches = splits.training(model, augment=augment, start_step=done * per_epoch, **drawing)
     model.fit(
         batches.repeat(),
         initial_epoch=done,
@@ -130,30 +125,40 @@ def train(
         verbose=0,
     )
     if fn_args.serving_model_dir:
-        export(model, feed, fn_args.serving_model_dir)
+        export(model, splits, fn_args.serving_model_dir)
     if fn_args.model_run_dir:
-        History(monitor.epochs, monitor.best + 1, done, notes).write(fn_args.model_run_dir)
+        History(monitor.epochs, monitor.best + 1, done, splits.notes + notes).write(
+            fn_args.model_run_dir
+        )
     monitor.forget_checkpoint()
     return model
 
 
-def _built(build: Callable[..., keras.Model], feed: Feed, tuned: Mapping[str, Any]) -> keras.Model:
+def _built(
+    build: Callable[..., keras.Model], splits: Splits, tuned: Mapping[str, Any], base: str | None
+) -> tuple[keras.Model, list[str]]:
+    """Returns the model, with a note on each thing that was given for it and could not be used."""
+    parameters, labels = inspect.signature(build).parameters, splits.graph.labels
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
     # A tuner keeps notes of its own among the values.
-    keywords = {name: value for name, value in tuned.items() if not name.startswith("tuner/")}
-    try:
-        inspect.signature(build).bind(feed.width, len(feed.labels), **keywords)
-    except TypeError as error:
-        raise OptionError(
-            f"build must take a width, a number of labels, and any hyperparameter other than "
-            f"{', '.join(_TUNABLE)}: {error}."
-        ) from None
-    return build(feed.width, len(feed.labels), **keywords)
+    offered = {name: value for name, value in tuned.items() if not name.startswith("tuner/")}
+    taken = {name: value for name, value in offered.items() if takes_any or name in parameters}
+    model = build(splits.graph.width, len(labels), **taken)
+    notes = [
+        f"The hyperparameter {name!r} is no option of train and no argument of build."
+        for name in sorted(offered.keys() - taken.keys())
+    ]
+    if base and (note := warm_start(model, labels, base)):
+        notes.append(note)
+    for note in notes:
+        _logger.warning(note)
+    return model, notes
 
 
-def _epochs(given: int | None, feed: Feed, per_epoch: int) -> int:
-    if given is not None:
-        return checks.whole_number("epochs", given)
-    return min(max(round(feed._recipe.steps / per_epoch), _FEWEST_EPOCHS), _MOST_EPOCHS)
+def _steps(epochs: int | None, recipe: Recipe, per_epoch: int) -> int:
+    if epochs is None:
+        epochs = min(max(round(recipe.steps / per_epoch), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    return checks.whole_number("epochs", epochs) * per_epoch
 
 
 def _loss_function(given: Any, task: Task) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
@@ -179,33 +184,16 @@ def _compile(model: keras.Model, loss: Any, steps: int, recipe: Recipe, rate: fl
     model.compile(optimizer, loss, jit_compile=False)
 
 
-def _checkpoint(
-    fn_args: Any, model: keras.Model, settings: list[Any], code: list[Any]
-) -> str | None:
-    """Names a file beside the run's own folder, which a rerun of the same training will find."""
-    if not fn_args.model_run_dir:
-        return None
-    inputs = (
-        fn_args.train_files,
-        fn_args.eval_files,
-        fn_args.transform_graph_path,
-        fn_args.base_model,
-    )
-    shapes = [tuple(variable.shape) for variable in model.variables]
-    digest = hashlib.sha256(repr((__version__, inputs, settings, shapes)).encode())
+def _checkpoint(fn_args: Any, settings: list[Any], code: list[Any]) -> str:
+    """Names a file beside the run's own folder, which only a rerun of the same training finds."""
+    names = "train_files", "eval_files", "transform_graph_path", "base_model"
+    described = [__version__, *(getattr(fn_args, name) for name in names), *settings]
     for item in code:
-        plain = (int, float, str, tuple, dict)
-        digest.update(
-            repr(
-                [v for v in getattr(item, "__dict__", {}).values() if isinstance(v, plain)]
-            ).encode()
-        )
+        fields = getattr(item, "__dict__", {}).values()
+        described += [v for v in fields if isinstance(v, int | float | str | tuple | dict)]
+        defined = item if inspect.isroutine(item) else type(item)
         with contextlib.suppress(TypeError, OSError):
-            is_code = inspect.isroutine(item)
-            digest.update(
-                inspect.getsource(
-                    inspect.getmodule(item if is_code else type(item)) or item
-                ).encode()
-            )
+            described.append(inspect.getsource(inspect.getmodule(defined) or defined))
+    digest = hashlib.sha256(repr(described).encode()).hexdigest()[:16]
     folder = files.absolute(fn_args.model_run_dir).rpartition("/")[0]
-    return files.join(folder, f"unfinished-{digest.hexdigest()[:16]}.npz")
+    return files.join(folder, f"unfinished-{digest}.npz")

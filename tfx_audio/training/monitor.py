@@ -77,7 +77,8 @@ class Monitor(keras.callbacks.Callback):
         logs.update(self._validate())
         self.epochs.append(figures := {name: float(value) for name, value in logs.items()})
         self._log(epoch, figures)
-        if figures.get("val_loss", 0) <= self.epochs[self.best].get("val_loss", 0):
+        # A figure of NaN must not stay the best for ever.
+        if not figures.get("val_loss", 0) > self.epochs[self.best].get("val_loss", 0):
             self.best, self._best_weights = epoch, self.model.get_weights()
         self.model.stop_training |= epoch - self.best >= self._patience
         is_due = time.monotonic() > self._saved_at + _SECONDS_BETWEEN_CHECKPOINTS

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfx_audio.preprocessing.outputs import LABEL
 from tfx_audio.storage import files
 from tfx_audio.tasks.network import model_inputs
-from tfx_audio.training.feed import Feed
+from tfx_audio.training.splits import Splits
 from tfx_audio.training.transform_graph import LENGTHS, WAVEFORM
 from tfx_audio.training.validation import calibrated_card
 
@@ -18,16 +18,9 @@ _EXAMPLES = tf.TensorSpec([None], tf.string, "examples")
 Outputs = dict[str, tf.Tensor]
 
 
-def export(model: keras.Model, feed: Feed, folder: str) -> None:
-    """Chooses the model's thresholds on the evaluation split, and writes its SavedModel.
-
-    Args:
-        model: One that was trained on the feed's batches.
-        feed: It knows the task, the labels and the Transform graph.
-        folder: The Trainer's `fn_args.serving_model_dir`.
-    """
-    task, graph = feed.task, feed._graph
-    card = calibrated_card(model, feed)
+def export(model: keras.Model, splits: Splits, folder: str) -> None:
+    """docs/components.md describes the signatures."""
+    task, graph, card = splits.task, splits.graph, calibrated_card(model, splits)
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     module.transform = graph.layer
