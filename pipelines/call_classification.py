@@ -19,7 +19,11 @@ MEMORY = "64MiB"
 
 
 def create_pipeline(
-    calls: str, out: str, epochs: int | None = None, schema_file: str | None = None
+    calls: str,
+    out: str,
+    epochs: int | None = None,
+    schema_file: str | None = None,
+    for_kubeflow: bool = False,
 ) -> tfx.dsl.Pipeline:
     splits = [{"name": name, "pattern": f"{name}/*.pcap"} for name in ("train", "eval")]
     example_gen = audio.AudioExampleGen(
@@ -53,9 +57,17 @@ def create_pipeline(
         custom_config={"epochs": epochs, "memory": MEMORY},
     )
     kinds = tfx.types.standard_artifacts
+    # Kubeflow compiles only the stock strategy, which can compare a cached model with itself.
+    strategy = (
+        {"strategy_class": tfx.dsl.experimental.LatestBlessedModelStrategy}
+        if for_kubeflow
+        else {
+            "strategy_class": audio.PreviousBlessedModelStrategy,
+            "candidate": trainer.outputs["model"],
+        }
+    )
     last_blessed = tfx.dsl.Resolver(
-        audio.PreviousBlessedModelStrategy,
-        candidate=trainer.outputs["model"],
+        **strategy,
         model=tfx.dsl.Channel(type=kinds.Model),
         model_blessing=tfx.dsl.Channel(type=kinds.ModelBlessing),
     ).with_id("LastBlessed")

@@ -53,6 +53,7 @@ def test_json_counts_and_warns_by_name(dataset):
         "records": 2,
         "seconds": 0.2,
         "speakers": 2,
+        "distinct_labels": 1,
         "labels": {"yes": 2},
     }
     assert (found["rejected"], found["codecs"], found["source_sample_rates"]) == (

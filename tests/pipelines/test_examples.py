@@ -79,7 +79,7 @@ def test_the_pipeline_compiles_for_kubeflow_v2(tmp_path):
     experimental = tfx.orchestration.experimental
     config = experimental.KubeflowV2DagRunnerConfig(default_image="example.invalid/tfx-audio")
     runner = experimental.KubeflowV2DagRunner(config, output_dir=str(tmp_path))
-    spec = runner.run(create("/data/calls", str(tmp_path)))["pipelineSpec"]
+    spec = runner.run(create("/data/calls", str(tmp_path), for_kubeflow=True))["pipelineSpec"]
     assert {"AudioExampleGen", "AudioTransform", "AudioEvaluator", "Pusher"} <= set(
         spec["root"]["dag"]["tasks"]
     )

@@ -175,7 +175,9 @@ def test_a_model_that_always_says_one_class_is_blessed_only_if_allowed(steps, ca
         return tfma.load_validation_result(uri).validation_ok
 
     trainer = tfx.components.Trainer(
-        steps.examples, transform_graph=steps.transform_graph, run_fn=f"{__name__}.constant_run_fn"
+        examples=steps.examples,
+        transform_graph=steps.transform_graph,
+        run_fn=f"{__name__}.constant_run_fn",
     )
     model, read = steps.context.run(trainer)["model"], []
     monkeypatch.setattr(reading.Budget, "batches", counted)

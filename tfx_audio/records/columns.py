@@ -103,7 +103,8 @@ def python_values(array: Array) -> list[Any]:
     if not len(array) or pa.types.is_boolean(kind):
         return list(array.to_pylist())
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return list(numbers(kind.to_pandas_dtype(), len(array)).tolist())
+        letter = "f" if pa.types.is_floating(kind) else str(kind)[0]
+        return list(numbers(f"{letter}{kind.bit_width // 8}", len(array)).tolist())
     ends = numbers(np.int32, len(array) + 1)
     if pa.types.is_list(kind):
         items: Any = python_values(array.flatten())

@@ -23,6 +23,11 @@ def model_inputs(padded: tf.Tensor, lengths: Any) -> dict[str, tf.Tensor]:
     return {FEATURES: padded, MASK: mask[..., None]}
 
 
+def is_default(model: keras.Model) -> bool:
+    """Says whether a model is made of these layers, and so suits its task's optimizer."""
+    return any(isinstance(layer, Activation) for layer in model.layers)
+
+
 def is_spectral(width: int) -> bool:
     return width <= _MOST_BANDS
 
@@ -70,13 +75,11 @@ def blocks(hidden: Any, mask: Any, dilations: Sequence[int], dropout: float) -> 
     return hidden
 
 
-def clip_model(
-    width: int, classes: int, activation: str, *, with_levels: bool = False
-) -> keras.Model:
+def clip_model(width: int, classes: int, activation: str) -> keras.Model:
     """Returns a model with one result for a clip, from the mean and the maximum over its frames."""
     given = inputs(width)
     size, dilations, dropout = (128, (1, 1), 0.1) if is_spectral(width) else (256, (1,), 0.2)
-    hidden, mask = stem(given, size, dropout, with_levels=with_levels)
+    hidden, mask = stem(given, size, dropout, with_levels=True)
     hidden = blocks(hidden, mask, dilations, dropout)
     # No value is negative, so the zeros of padding are never above the maximum.
     parts = [_mean(hidden, mask), keras.ops.max(hidden, axis=1)]
@@ -118,6 +121,7 @@ class Activation(keras.layers.Layer):
 
         self.gamma, self.beta = weight("gamma", "ones", True), weight("beta", "zeros", True)
         self.mean, self.variance = weight("mean", "zeros", False), weight("variance", "ones", False)
+        self.batches = self.add_weight((), "zeros", trainable=False, name="batches")
 
     def compute_output_shape(self, shapes: Any) -> Any:
         return shapes[0]
@@ -135,8 +139,11 @@ class Activation(keras.layers.Layer):
         image, mean, variance = tf.compat.v1.nn.fused_batch_norm(
             image, self.gamma, self.beta, epsilon=_EPSILON
         )
+        # At first it follows the batches closely, or a short training would be scored on a guess.
+        momentum = tf.minimum(_MOMENTUM, self.batches / (self.batches + 3))
         for moving, found in ((self.mean, mean), (self.variance, variance)):
-            moving.assign(_MOMENTUM * moving + (1 - _MOMENTUM) * found)
+            moving.assign(momentum * moving + (1 - momentum) * found)
+        self.batches.assign_add(1.0)
         active = tf.reshape(tf.nn.relu(image), tf.shape(real))
         return tf.ensure_shape(
             tf.scatter_nd(places, active, tf.shape(values, tf.int64)), values.shape

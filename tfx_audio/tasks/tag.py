@@ -43,7 +43,7 @@ class Tag(Task):
         )
 
     def build(self, width: int, classes: int) -> keras.Model:
-        return network.clip_model(width, classes, "sigmoid", with_levels=True)
+        return network.clip_model(width, classes, "sigmoid")
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return keras.losses.binary_crossentropy(targets, outputs)

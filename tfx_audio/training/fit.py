@@ -14,7 +14,7 @@ import tensorflow as tf
 from tfx_audio.common import checks
 from tfx_audio.common.version import __version__
 from tfx_audio.storage import files
-from tfx_audio.tasks import Classify, Recipe, Task
+from tfx_audio.tasks import Classify, Recipe, Task, network
 from tfx_audio.training.history import History
 from tfx_audio.training.monitor import Monitor
 from tfx_audio.training.serving import export
@@ -100,7 +100,8 @@ def train(
     steps = fn_args.train_steps or _steps(options["epochs"], splits.recipe, len(batches))
     per_epoch = min(len(batches), _LONGEST_EPOCH)
     epochs, loss = math.ceil(steps / per_epoch), _loss_function(loss, splits.task)
-    _compile(model, loss, steps, Recipe() if build else splits.recipe, options["learning_rate"])
+    recipe = splits.recipe if build is None or network.is_default(model) else Recipe()
+    _compile(model, loss, steps, recipe, options["learning_rate"])
     patience = max(5, epochs * 2 // 5) if options["patience"] is None else options["patience"]
     settings = [options, tuned, steps, [tuple(variable.shape) for variable in model.variables]]
     code = [splits.task, build, loss, *splits.steps(augment)]

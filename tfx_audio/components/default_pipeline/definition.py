@@ -43,7 +43,7 @@ class _TrainingExampleGen(AudioExampleGen):
         super().__init__(source, eval_fraction=RUN_EVAL_FRACTION, **options)
 
 
-def example_gen(source: str, options: IngestOptions, task: Task | None) -> Any:
+def example_gen(source: str, options: IngestOptions, task: Task | None = None) -> Any:
     # The pipeline passes the Beam arguments on, and each run has an artifact of its own.
     # The runner applies the budget.
     left_out = ("beam_args", "overwrite", "memory", "workers")
