@@ -33,7 +33,7 @@ from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
 
 LOG, REPORT = "run.log", "report.html"
-_M_ARENA_MAX, _ENCODER_RATE = -8, 16_000
+_M_ARENA_MAX = -8
 
 
 def require_tfx() -> None:
@@ -79,10 +79,8 @@ def run(
         if chosen and not is_dataset:
             implied = {n: value for n, value in chosen.ingest_options.items() if n not in stated}
             options = dataclasses.replace(options, **implied)
-        if encoder and options.rate != _ENCODER_RATE:
-            raise OptionError(
-                f"Whisper takes audio at {_ENCODER_RATE} Hz. Leave out --sample-rate."
-            )
+        if encoder:
+            _check_encoder_rate(options)
         if is_dataset and not encoder and "sample_rate" not in stated:
             options = dataclasses.replace(options, sample_rate="native")
         if options.dry_run:
@@ -150,6 +148,13 @@ def _resolved(task: str | None, encoder: str | None) -> tuple[Any, Any]:
     chosen = task and named.resolve(task)
     progress.report("Fetching the encoder", 0)
     return chosen, encoder and Checkpoint.open(encoder)
+
+
+def _check_encoder_rate(options: IngestOptions) -> None:
+    from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE
+
+    if options.rate != SAMPLE_RATE:
+        raise OptionError(f"Whisper takes audio at {SAMPLE_RATE} Hz. Leave out --sample-rate.")
 
 
 def _check_modules(*modules: str | None) -> None:

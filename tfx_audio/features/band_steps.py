@@ -7,14 +7,16 @@ from tfx_audio.features.clips import Clips
 from tfx_audio.features.steps import Step
 
 
-class BandGain(Step):
-    """Adds a smooth random curve over the bands. `size` is in the features' own units."""
-
+class _BandStep(Step):
     after_features = True
 
     def __init__(self, size: float) -> None:
         super().__init__(1.0)
         self._size = size
+
+
+class BandGain(_BandStep):
+    """Adds a smooth random curve over the bands. `size` is in the features' own units."""
 
     def change(self, clips: Clips, chosen: tf.Tensor, seed: tf.Tensor, _: int | None) -> Clips:
         bands, orders = clips.values.shape[-1], np.arange(6)[:, None]
@@ -23,14 +25,8 @@ class BandGain(Step):
         return clips._replace(values=clips.values + curves[:, None]).silenced_beyond_lengths()
 
 
-class BandWarp(Step):
+class BandWarp(_BandStep):
     """Moves the bands smoothly up and down, each by about `size` bands."""
-
-    after_features = True
-
-    def __init__(self, size: float) -> None:
-        super().__init__(1.0)
-        self._size = size
 
     def change(self, clips: Clips, chosen: tf.Tensor, seed: tf.Tensor, _: int | None) -> Clips:
         places, orders = (

@@ -96,7 +96,7 @@ def score(
     _check(model, view)
     if not any(has_answers(dataset, split, task) for split in splits):
         raise CorpusError(f"No clip in {', '.join(splits)} has any {task.target}. {task.advice}")
-    overall, speakers = Tally(), _Speakers()
+    overall, speakers, options = Tally(), _Speakers(), IngestOptions()
     worst: list[tuple[float, int, Mistake]] = []
     for position, (split, number, row) in enumerate(_labelled(model, view)):
         progress.report(f"Scoring {', '.join(splits)}", position, view.count)
@@ -106,9 +106,7 @@ def score(
             audio.reshape(len(audio), -1),
             row.get("sample_rate", model.card.sample_rate),
         )
-        result = model.result(
-            Recording(rate, samples.shape[1], "", iter([samples])), IngestOptions()
-        )
+        result = model.result(Recording(rate, samples.shape[1], "", iter([samples])), options)
         row.setdefault("id", f"{split}[{number}]")
         overall.add(task, counts := task.count(row, result))
         speakers.add(model, str(row.get(SPEAKER, "")), counts)

@@ -78,7 +78,7 @@ class Examples:
         scratch: str | None,
     ) -> None:
         self.graph, self.task, self._whole = graph, task, whole
-        self._place, self.is_raw = ", ".join(patterns), is_raw(first_record(patterns))
+        place, self.is_raw = ", ".join(patterns), is_raw(first_record(patterns))
         self.columns = task.columns
         self.rate, self.framing = graph.sample_rate, graph.framing
         if not self.is_raw:
@@ -97,9 +97,7 @@ class Examples:
         self.notes = [f"{counted(count, 'clip')} {cause}" for cause, count in left_out.items()]
         self.count, self.longest = index.count, index.longest
         self.mean_length = index.total / max(index.count, 1)
-        self.view = (
-            index.view(files.Storage.of(), self._place, self._types()) if self.count else None
-        )
+        self.view = index.view(files.Storage.of(), place, self._types()) if self.count else None
 
     def _read(
         self, patterns: Sequence[str]
