@@ -23,7 +23,7 @@ bench: $(READY)
 
 venv: $(READY)
 
-$(READY): pyproject.toml $(wildcard requirements/tfx-*.txt)
+$(READY): pyproject.toml setup.py $(wildcard requirements/tfx-*.txt tfx_audio/native/*.[ch])
 	scripts/make_venv.sh
 	touch $@
 

@@ -36,4 +36,4 @@ echo "Installing TFX $tfx for $python into $venv" >&2
 scripts/uv.sh venv --quiet --allow-existing --python "$python" "$venv"
 # Without bytecode, importing TFX takes three times as long.
 scripts/uv.sh pip install --quiet --python "$venv/bin/python" --compile-bytecode \
-    --requirements "requirements/tfx-$tfx.txt" --editable '.[tfx]'
+    --requirements "requirements/tfx-$tfx.txt" --editable '.[tfx]' --reinstall-package tfx-audio

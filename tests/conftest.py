@@ -19,6 +19,7 @@ from hypothesis import HealthCheck, settings
 import tfx_audio
 from tests import helpers
 from tfx_audio.ingestion import beam_flags, beam_process
+from tfx_audio.native import extension
 from tfx_audio.storage import files
 
 settings.register_profile(
@@ -99,3 +100,13 @@ def bundled(tmp_path_factory):
 def clean(bundled, ingest):
     """The files that an undisturbed local run makes of that corpus."""
     return helpers.contents(ingest(bundled, **helpers.MANY_BUNDLES).path)
+
+
+@pytest.fixture(params=["fastest", "portable", "numpy"])
+def each_path(request, monkeypatch):
+    """Runs a test with the processor's vector code, the portable code, and no extension."""
+    assert extension.is_built, "Install a C compiler, and run `make venv` again."
+    extension.kernels.choose(request.param == "fastest")
+    monkeypatch.setattr(extension, "is_built", request.param != "numpy")
+    yield request.param
+    extension.kernels.choose(True)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import tfx_audio
 from tfx_audio import data
-from tfx_audio.data.order import permuted
+from tfx_audio.records.batching.order import permuted
 
 X = np.random.default_rng(0).normal(size=(23, 2000))
 ROWS = np.arange(23)

@@ -68,3 +68,19 @@ def test_a_data_loader_with_workers_takes_a_view(tmp_path, start):
     )
     assert sorted(twice.tolist()) == [2 * n for n in range(12_000) if n % 4]
     np.testing.assert_array_equal(2 * x[:, 0], twice)
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_data_loader_takes_whole_batches_from_the_extension(tmp_path, start):
+    assert "C extension" in command("--version").stdout
+    rng = np.random.default_rng(0)
+    rows = ({"audio": rng.random(900 + n, np.float32), "name": f"é{n}"} for n in range(20))
+    tfx_audio.write(rows, tmp_path)
+    batches = tfx_audio.Records(tmp_path).batches(6, features="log_mel", shuffle=True)
+    expected = list(batches)
+    loader = torch.utils.data.DataLoader(
+        batches, batch_size=None, num_workers=2, multiprocessing_context=start
+    )
+    for found, batch in zip(loader, expected, strict=True):
+        assert torch.equal(found["features"], torch.from_numpy(batch["features"]))
+        assert list(found["name"]) == list(batch["name"])

@@ -15,6 +15,7 @@ from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import DISK_FULL, Error, OptionError
 from tfx_audio.common.version import __version__
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.native import extension
 
 FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
 
@@ -24,7 +25,7 @@ _MODULE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__)
+@click.version_option(f"{__version__} ({extension.path})")
 def commands() -> None:
     """From an audio corpus to a served model, in memory set by a budget."""
 

@@ -1,6 +1,7 @@
 """Checks and formats for the numbers and names that users pass."""
 
 import numbers
+import os
 import re
 from typing import Any
 
@@ -79,6 +80,11 @@ def split_name(name: Any) -> str:
             f"{name!r} cannot name a split; use letters, digits, '-' and '_', as in 'train'."
         )
     return name
+
+
+def core_count() -> int:
+    """Returns how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,69 +1,34 @@
 """What `from_records` makes of a padded batch. Both of its readers share this."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data.framing import Framing
+from tfx_audio.data import collate
+from tfx_audio.data.feature_option import Features
 from tfx_audio.data.moved_events import MovedEvents
-from tfx_audio.data.read_spec import CROP_START, LENGTH, ReadSpec
 from tfx_audio.data.targets import Targets
-from tfx_audio.features import named
 from tfx_audio.features.clips import Clips, Origins
 from tfx_audio.features.steps import Augmentation
+from tfx_audio.native.spectra import Spectra
 from tfx_audio.records import events
+from tfx_audio.records.batching.read_spec import (
+    CROP_START,
+    FEATURES,
+    FRAMES,
+    FULL_SCALE,
+    LENGTH,
+    ReadSpec,
+)
 from tfx_audio.records.decoder import AUDIO
 
-FEATURES, FRAMES, MASK = "features", "num_frames", "mask"
-_FULL_SCALE = {"int16": 2**15, "int32": 2**31}
+MASK = "mask"
 # A step holds its input and its result, and noise or a mask besides.
 _STEP_COPIES = 3
-
-
-class Features:
-    """The `features` option: a name with its options, a function, or nothing.
-
-    Attributes:
-        counts_frames: Whether each clip's true number of frames is known.
-        growth: The bytes that exist while they are computed, for each byte of audio.
-    """
-
-    def __init__(self, given: Any, options: Mapping[str, Any] | None, rates: Sequence[int]) -> None:
-        self.name = given if isinstance(given, str) else None
-        self.compute: Callable[[tf.Tensor], tf.Tensor] | None = given if callable(given) else None
-        self.framing: Framing | None = None
-        self.counts_frames, self.growth = self.name is not None, 1.0 + callable(given)
-        if self.name is None:
-            if options:
-                raise OptionError(
-                    "feature_options is given, but features is not 'frames', 'log_mel' or 'mfcc'."
-                )
-            return
-        asked = {"sample_rate": (*rates, 16_000)[0], **(options or {})}
-        function, settled = named.resolve(self.name, **asked)
-        if rates and rates != [settled["sample_rate"]]:
-            raise OptionError(
-                f"The features need audio at one rate, {settled['sample_rate']} Hz, but the "
-                f"records have {rates}."
-            )
-        self.framing = Framing(settled["window"], settled["hop"], settled.get("pad_end", False))
-        self.growth += self.framing.window / self.framing.hop
-        self.compute = compute = functools.partial(function, **settled)
-        if self.name != "frames":
-            # Clip by clip, so that the spectra, several times the audio, never exist for a batch.
-            self.compute = lambda audio: tf.map_fn(
-                compute, audio, fn_output_signature=tf.float32, parallel_iterations=1
-            )
-
-    def __call__(self, clips: Clips) -> Clips:
-        assert self.compute
-        lengths = self.framing.count(clips.lengths) if self.framing else clips.lengths
-        return Clips(self.compute(clips.values), lengths, clips.origins)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,6 +38,7 @@ class BatchTransform:
     Attributes:
         asked: The stored features that the user gets, or that are paired with the targets.
         rates: Those of the audio.
+        may_call_python: Whether the extension may compute the features.
     """
 
     spec: ReadSpec
@@ -83,6 +49,7 @@ class BatchTransform:
     targets: Targets | None
     lengths: bool
     mask: bool
+    may_call_python: bool
 
     def __post_init__(self) -> None:
         used = {"features": self.features.compute, "augment": self.augmentation}
@@ -100,10 +67,24 @@ class BatchTransform:
         if self.spec.has_audio:
             self._check_audio()
 
+    @property
+    def spectra_to_load(self) -> Spectra | None:
+        """The features that the loader gives as `audio`, since nothing here needs the samples."""
+        is_target = self.targets is not None and AUDIO in self.targets.columns
+        return None if self.augmentation or is_target else self._native
+
+    def loaded_specs(self, batch_size: int | None) -> dict[str, tf.TensorSpec]:
+        specs = collate.batch_specs(self.spec, batch_size)
+        if self.spectra_to_load:
+            specs[AUDIO] = self.features.native_spec(specs[AUDIO].shape)
+        return specs
+
     def row_bytes(self, samples: int | None = None) -> float:
         """Returns roughly what a row grows into here, given the stored length of its audio."""
         steps = self.augmentation
-        growth = max(self.features.growth, 1 + bool(steps)) + _STEP_COPIES * bool(steps.steps)
+        growth = max((self._native or self.features).growth, 1 + bool(steps)) + _STEP_COPIES * bool(
+            steps.steps
+        )
         growth *= steps.stretch
         stored = self.spec.row_bytes(samples) - self.spec.text_bytes
         if self.spec.has_audio:
@@ -115,8 +96,14 @@ class BatchTransform:
         batch, clips = dict(read), None
         if self.spec.has_audio:
             origins = Origins.of(batch[LENGTH], batch.pop(CROP_START))
-            clips = self._augmented(Clips(batch.pop(AUDIO), batch[LENGTH], origins), seed)
-            batch |= self._inputs(clips, seed) | self._events(read, clips)
+            clips = Clips(batch.pop(AUDIO), batch[LENGTH], origins)
+            if self.spectra_to_load:
+                made = self.features.in_place_of(clips, clips.values)
+                clips = clips._replace(values=self._shape_of_audio(clips.lengths))
+            else:
+                clips = self._augmented(clips, seed)
+                made = self._with_features(clips, seed)
+            batch |= {LENGTH: clips.lengths} | self._named(made) | self._events(read, clips)
         if not self.targets:
             hidden = self.spec.stored.keys() - {*self.asked, LENGTH}
             return {name: value for name, value in batch.items() if name not in hidden}
@@ -134,20 +121,21 @@ class BatchTransform:
         return *pair, tf.ensure_shape(weights, labels.shape[:2])
 
     @property
+    def _native(self) -> Spectra | None:
+        return self.features.native if self.may_call_python else None
+
+    @property
     def _needs_floats(self) -> bool:
         return bool(self.augmentation.steps) or self.features.name in ("log_mel", "mfcc")
 
     def _check_audio(self) -> None:
         audio, crop = self.spec.stored[AUDIO], self.spec.crop
         on_samples = any(not (s.after_features or s.mixes) for s in self.augmentation.steps)
-        if len(audio.shape) > 1 and (self.features.name or on_samples):
-            what = f"features={self.features.name!r}" if self.features.name else "A step of augment"
-            raise OptionError(f"{what} needs mono audio. Ingest it so, or pass a function.")
-        if self._needs_floats and "float" not in audio.dtype and audio.dtype not in _FULL_SCALE:
-            raise OptionError(
-                f"The audio is {audio.dtype}, whose full scale is not clear. Write it as floats "
-                "from -1 to 1, int16 or int32."
-            )
+        if self.features.name or on_samples:
+            name = self.features.name
+            self.spec.require_mono(f"features={name!r}" if name else "A step of augment")
+        if self._needs_floats:
+            self.spec.require_full_scale()
         longest = math.ceil(audio.largest[0] * self.augmentation.stretch)
         if self.targets and self.targets.is_transcript and crop and crop < longest:
             raise OptionError(
@@ -159,7 +147,7 @@ class BatchTransform:
         spec, dtype = self.spec, clips.values.dtype.name
         if self.augmentation.steps or (self._needs_floats and dtype == "int32"):
             floats = tf.cast(clips.values, tf.float32)
-            clips = clips._replace(values=floats / _FULL_SCALE[dtype] if "int" in dtype else floats)
+            clips = clips._replace(values=floats / FULL_SCALE[dtype] if "int" in dtype else floats)
         stored, clips = clips.values.shape, self.augmentation.of_audio(clips, seed)
         if not self.augmentation.steps:
             return clips
@@ -169,17 +157,27 @@ class BatchTransform:
         shape = [stored[0], spec.pad_to if is_fixed else None, *stored[2:]]
         return clips._replace(values=tf.ensure_shape(clips.values, shape))
 
-    def _inputs(self, clips: Clips, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-        made, features = {LENGTH: clips.lengths}, self.features
-        if features.compute:
-            clips = features(clips)
-            if not features.counts_frames and any(
-                s.after_features for s in self.augmentation.steps
-            ):
-                frames = tf.shape(clips.values, tf.int64)[1]
-                clips = clips._replace(lengths=tf.fill(tf.shape(clips.lengths), frames))
-            clips = self.augmentation.of_features(clips, seed)
-        made[FEATURES if features.compute else AUDIO] = clips.values
+    def _shape_of_audio(self, lengths: tf.Tensor) -> tf.Tensor:
+        """Returns an empty [batch, time, 0], which is all that targets need of the samples."""
+        width = tf.maximum(tf.cast(tf.reduce_max(lengths), tf.int32), self.spec.pad_to or 0)
+        known = [lengths.shape[0], self.spec.shapes()[AUDIO][0][0], 0]
+        return tf.ensure_shape(tf.zeros([tf.size(lengths), width, 0]), known)
+
+    def _with_features(self, clips: Clips, seed: tf.Tensor) -> Clips:
+        features = self.features
+        if not features.compute:
+            return clips
+        # A function given as `augment` may have changed the audio's axes.
+        is_native = self._native and clips.values.shape.rank == 2
+        clips = features.natively(clips) if is_native else features(clips)
+        if not features.counts_frames and any(s.after_features for s in self.augmentation.steps):
+            frames = tf.shape(clips.values, tf.int64)[1]
+            clips = clips._replace(lengths=tf.fill(tf.shape(clips.lengths), frames))
+        return self.augmentation.of_features(clips, seed)
+
+    def _named(self, clips: Clips) -> dict[str, tf.Tensor]:
+        features = self.features
+        made = {FEATURES if features.compute else AUDIO: clips.values}
         if features.counts_frames:
             made[FRAMES] = clips.lengths
         if self.mask:

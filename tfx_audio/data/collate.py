@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfx_audio.common.errors import CorpusError, OptionError
-from tfx_audio.data import feed
+from tfx_audio.records.batching.arrays import Arrays, padded
+from tfx_audio.records.batching.read_spec import ReadSpec
 from tfx_audio.records.row_encoder import as_array
 
 _NARROWED = {"float64": np.float32, "complex128": np.complex64}
@@ -26,23 +27,11 @@ def tensor_dtype(dtype: np.dtype[Any]) -> tf.DType:
     return tf.string if dtype.kind == "O" else tf.as_dtype(dtype)
 
 
-def padded(arrays: Sequence[np.ndarray], dtype: Any, pool: feed.Arrays) -> np.ndarray:
-    """Stacks arrays, padded with zeros or empty text to their largest shape."""
-    shape = (len(arrays), *map(max, zip(*(array.shape for array in arrays), strict=True)))
-    is_text = np.dtype(dtype).kind == "O"
-    batch = np.empty(shape, object) if is_text else pool.empty(shape, dtype)
-    for number, array in enumerate(arrays):
-        batch[pad_around(batch, number, array.shape)] = array[()]
-    return batch
-
-
-def pad_around(batch: np.ndarray, number: int, shape: tuple[int, ...]) -> Any:
-    """Pads a row of a batch for an array of this shape, and returns the array's index."""
-    if shape == batch.shape[1:]:
-        return number
-    covered = shape[0] if shape[1:] == batch.shape[2:] else 0
-    batch[number, covered:] = b"" if batch.dtype.kind == "O" else 0
-    return (number, *map(slice, shape))
+def batch_specs(spec: ReadSpec, batch_size: int | None) -> dict[str, tf.TensorSpec]:
+    return {
+        name: tf.TensorSpec([batch_size, *shape], tensor_dtype(dtype))
+        for name, (shape, dtype) in spec.shapes().items()
+    }
 
 
 def _leaves(row: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -150,7 +139,7 @@ class Signature:
                 for axis, sizes in enumerate(zip(*(a.shape for a in alike), strict=True))
             ]
         self._sampled = len(rows)
-        self._pools = {key: feed.Arrays() for key in first}
+        self._pools = {key: Arrays() for key in first}
         for row in rows:
             self.check(row)
 

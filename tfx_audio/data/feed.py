@@ -1,28 +1,17 @@
 """Turns a function that loads one batch into a dataset whose buffers fit a budget."""
 
-import collections
-import math
-import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from tfx_audio.common.checks import format_size
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data.order import Order
 from tfx_audio.data.passes import epochs, plain
-from tfx_audio.features.python_calls import ALIGNMENT, PythonCall, is_running
+from tfx_audio.features.python_calls import PythonCall, is_running
+from tfx_audio.records.batching.order import Order
 
 _MOST_PREFETCHED = 4
-_WORTH_REUSING = 1 << 16
-
-
-class Batches(Protocol):
-    count: int
-
-    def rows(self, epoch: int, batch: int) -> np.ndarray: ...
+_MOST_LOADERS = 2
 
 
 def first(dataset: Any) -> Any:
@@ -37,95 +26,49 @@ def first(dataset: Any) -> Any:
     )
 
 
-class Arrays:
-    """Gives arrays that become tensors without a copy, and reuses those that nothing holds.
-
-    Fresh memory costs a page fault for every 4 KiB, which is more than filling it does.
-    """
-
-    def __init__(self) -> None:
-        self._free: collections.deque[np.ndarray] = collections.deque(maxlen=_MOST_PREFETCHED)
-
-    def empty(self, shape: Sequence[int], dtype: Any) -> np.ndarray:
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size < _WORTH_REUSING:
-            return np.empty(shape, dtype)
-        try:
-            memory = self._free.pop()
-        except IndexError:
-            memory = None
-        if memory is None or len(memory) < size + ALIGNMENT:
-            memory = np.empty(size + ALIGNMENT, np.uint8)
-        # Made through the buffer protocol, so that every view keeps `lent` alive, not `memory`.
-        lent = np.frombuffer(memory.data, np.uint8, size, -memory.ctypes.data % ALIGNMENT)
-        weakref.finalize(lent, self._free.append, memory)
-        return lent.view(dtype).reshape(shape)
-
-
-def batches_that_fit(batch_bytes: float, memory: int, what: str, fix: str) -> int:
-    """Returns how many batches may exist at once. One in use and one being made must."""
-    if 2 * batch_bytes > memory:
-        raise OptionError(
-            f"A batch can take {format_size(batch_bytes)} ({what}), and two must fit in memory, "
-            f"which is {format_size(memory)}. {fix}, or raise memory to "
-            f"{format_size(2.1 * batch_bytes)}."
-        )
-    return int(memory // max(batch_bytes, 1))
-
-
 def epoch_seed(order: Order, epoch: tf.Tensor) -> tf.Tensor:
     return tf.random.stateless_uniform([], [order.seed, epoch], 0, tf.int64.max, tf.int64)
 
 
-def check_count(count: int, order: Order) -> None:
-    if order.start_batch > count:
-        raise OptionError(f"start_batch is {order.start_batch}, but an epoch has {count} batches.")
-    if not count:
-        raise OptionError(
-            "There are too few rows for one batch on this worker. Lower batch_size, use fewer "
-            "shards, or leave out drop_remainder."
-        )
+def loaders(fitting: int) -> int:
+    """Returns how many batches may be loaded beside the one in use. Each may exist in two forms."""
+    return min(_MOST_LOADERS, (fitting - 1) // 2)
 
 
 def indexed(
-    load: Callable[[np.ndarray, int], list[Any]],
+    load: Callable[[int, int], list[Any]],
     specs: Any,
-    batches: Batches,
+    count: int,
     order: Order,
     *,
     fitting: int,
     finish: Callable[[Any, tf.Tensor, tf.Tensor], Any] = lambda batch, epoch, number: batch,
-    threads: int = 2,
+    threads: int = _MOST_LOADERS,
 ) -> tf.data.Dataset:
     """Returns the batches of an epoch, a new one with each pass.
 
     Args:
-        load: Given a batch's rows and the epoch, returns an array for each of the flattened specs.
+        load: Given the epoch and a batch's number, returns an array for each flattened spec.
         specs: A nest of TensorSpec.
-        batches: Says which rows each batch has.
+        count: The batches in an epoch.
         order: Where to start, and how the rows are shared among workers.
         fitting: How many batches the budget has room for.
         finish: TensorFlow work on a loaded batch, given its epoch and its number too.
         threads: How many batches may be loaded at once.
     """
-    check_count(batches.count, order)
-    call = PythonCall(lambda epoch, number: load(batches.rows(int(epoch), int(number)), int(epoch)))
+    order.check_count(count)
+    call = PythonCall(lambda epoch, number: load(int(epoch), int(number)))
 
     def make(epoch: tf.Tensor, number: tf.Tensor) -> Any:
         tensors = call.unguarded([epoch, number], tf.nest.flatten(specs))
         return finish(tf.nest.pack_sequence_as(specs, tensors), epoch, number)
 
     def numbers(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:
-        return tf.data.Dataset.range(start, batches.count).map(
-            plain(lambda number: (epoch, number))
-        )
+        return tf.data.Dataset.range(start, count).map(plain(lambda number: (epoch, number)))
 
-    # A batch being loaded may exist in its stored form too.
-    threads = min(threads, (fitting - 1) // 2)
+    threads = min(threads, loaders(fitting))
     wanted = epochs(order).flat_map(plain(numbers)).take_while(plain(is_running))
-    dataset = with_length(wanted, batches.count).map(
-        plain(make), num_parallel_calls=threads or None
-    )
+    dataset = with_length(wanted, count).map(plain(make), num_parallel_calls=threads or None)
     return bounded(dataset, fitting - 1 - 2 * max(threads, 1), is_sharded=order.shard[1] > 1)
 
 

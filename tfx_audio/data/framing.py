@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfx_audio.common.checks import whole_number
 from tfx_audio.common.errors import OptionError
-from tfx_audio.features import spectral
+from tfx_audio.native import mel
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Framing:
 def for_labels(features: Framing | None, label_hop: int | None, sample_rate: int) -> Framing:
     """Labels follow the features' frames. With no features, they follow a default `LogMel`'s."""
     if label_hop is None:
-        return features or Framing(*spectral.window_and_hop(sample_rate, None, None))
+        return features or Framing(*mel.window_and_hop(sample_rate, None, None))
     whole_number("label_hop", label_hop)
     if features is None:
         return Framing(label_hop, label_hop, pad_end=True)

@@ -12,7 +12,8 @@ from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.data import feed, passes
 from tfx_audio.data.collate import CopiedRow, Signature
-from tfx_audio.data.order import EvenBatches, Order, permuted
+from tfx_audio.records.batching import arrays
+from tfx_audio.records.batching.order import EvenBatches, Order, permuted
 
 _GENERATOR_SAMPLE, _SOURCE_SAMPLE = 256, 32
 # Rows after the sample may be larger than any in it.
@@ -131,15 +132,15 @@ def from_source(
         for number in numbers.tolist():
             yield number, decode(source[number]) if decode else source[number]
 
-    def load(numbers: np.ndarray, epoch: int) -> list[np.ndarray]:
-        rows = (signature.check(CopiedRow.of(*pair)) for pair in fetch(numbers))
+    def load(epoch: int, number: int) -> list[np.ndarray]:
+        rows = (signature.check(CopiedRow.of(*pair)) for pair in fetch(batches.rows(epoch, number)))
         return signature.collate(_within(rows, signature, budget))
 
     spread = np.sort(permuted(np.arange(min(size, _SOURCE_SAMPLE)), size))
     signature, sample = _infer(fetch(spread), variable, budget)
     fitting = _fitting(signature, sample, min(batch_size, size), budget)
     return feed.indexed(
-        load, signature.specs(batches.static_size), batches, order, fitting=fitting, threads=1
+        load, signature.specs(batches.static_size), batches.count, order, fitting=fitting, threads=1
     )
 
 
@@ -161,7 +162,7 @@ def _infer(
 
 def _room(row_bytes: int, count: int, budget: int, whose: str) -> int:
     what = f"{count:,} rows of {checks.format_size(row_bytes)}, as {whose}"
-    return feed.batches_that_fit(count * row_bytes, budget, what, "Lower batch_size")
+    return arrays.batches_that_fit(count * row_bytes, budget, what, "Lower batch_size")
 
 
 def _fitting(

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfx_audio.data import collate
-from tfx_audio.data.read_spec import CROP_START, LENGTH, ReadSpec, dtype_of
 from tfx_audio.features import pcm
+from tfx_audio.records.batching.read_spec import CROP_START, LENGTH, ReadSpec, dtype_of
 from tfx_audio.records.decoder import AUDIO, BITS, SHAPE
 from tfx_audio.records.description import Feature
 
@@ -32,7 +32,7 @@ def shaped(row: dict[str, tf.Tensor], spec: ReadSpec, seed: tf.Tensor) -> dict[s
         row[LENGTH], row[CROP_START] = tf.shape(audio, tf.int64)[0], tf.cast(start, tf.int64)
         missing = tf.maximum((spec.pad_to or 0) - tf.shape(audio)[0], 0)
         row[AUDIO] = tf.pad(audio, [[0, missing]] + [[0, 0]] * (len(spec.stored[AUDIO].shape) - 1))
-    return {name: tf.ensure_shape(row[name], s.shape[1:]) for name, s in spec.specs(None).items()}
+    return {name: tf.ensure_shape(row[name], shape) for name, (shape, _) in spec.shapes().items()}
 
 
 def _decoder(name: str, feature: Feature, spec: dict[str, Any]) -> Callable[[Any], tf.Tensor]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.data.order import Order
 from tfx_audio.features.python_calls import PythonCall, is_running
+from tfx_audio.records.batching.order import Order
 
 _NUMBER = tf.TensorSpec([], tf.int64)
 

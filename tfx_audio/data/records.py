@@ -10,18 +10,21 @@ import tensorflow as tf
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import budget, feed, targets
-from tfx_audio.data.batch_transform import BatchTransform, Features
-from tfx_audio.data.loader import Loader
-from tfx_audio.data.order import BucketedBatches, Buckets, EvenBatches, Order
-from tfx_audio.data.read_spec import ReadSpec
-from tfx_audio.data.sampling import Draws, Sampling
+from tfx_audio.data.batch_transform import BatchTransform
+from tfx_audio.data.feature_option import Features
 from tfx_audio.data.streaming import Stream
-from tfx_audio.data.text_size import text_bytes
 from tfx_audio.features.steps import Augmentation
 from tfx_audio.records import events
+from tfx_audio.records.batching import read_spec
+from tfx_audio.records.batching.collator import Collator
+from tfx_audio.records.batching.loader import Loader
+from tfx_audio.records.batching.order import Order, batches_of
+from tfx_audio.records.batching.read_spec import ReadSpec
+from tfx_audio.records.batching.sampling import Draws, Sampling
+from tfx_audio.records.batching.text_size import text_bytes
 from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.reader import DEFAULT_SPLIT, Source, open_view, sources_in
-from tfx_audio.records.views import Projected, View
+from tfx_audio.records.views import View
 
 BY_LENGTH = "by_length"
 
@@ -106,8 +109,7 @@ def from_records(
         checks.one_of("random_crop", random_crop, (False, True, BY_LENGTH))
     parts = [open_view(source, split) for source in sources_in(dataset)]
     view = open_view(parts, columns=columns)
-    if not view.count:
-        raise OptionError(f"The view of {view.place} has no records. Loosen its filters.")
+    read_spec.require_records(view)
     asked = _asked(view, label, has_columns=columns is not None)
     rates, limit = view.sample_rates, checks.parse_memory(memory)
     augmentation = Augmentation(augment, rates[0] if len(rates) == 1 else None)
@@ -151,7 +153,7 @@ def from_records(
     )
     checks.whole_number("batch_size", batch_size)
     is_streamed = _is_streamed(view, reader, sampling, order, augmentation)
-    buckets = None if batch_seconds is None else _buckets(view, spec, batch_seconds)
+    buckets = read_spec.buckets_for(view, spec, batch_seconds)
     draws = (
         Draws(view, sampling, buckets, seed) if not is_streamed and (sampling or buckets) else None
     )
@@ -169,6 +171,7 @@ def from_records(
         targets=made,
         lengths=lengths,
         mask=mask,
+        may_call_python=not is_streamed,
     )
     if is_streamed:
         # Each bucket holds its own unfinished batch.
@@ -177,12 +180,14 @@ def from_records(
         stream = Stream(view, spec, order, limit // 4, only_ops=reader == "tensorflow")
         return stream.dataset(buckets or batch_size, transform, fitting - 3)
     fitting = budget.batches_that_fit(transform, buckets or rows, limit)
-    batches = BucketedBatches(buckets, order) if buckets else EvenBatches(count, batch_size, order)
-    loader, repeats = Loader(view, spec, seed), bool(sampling)
+    batches = batches_of(count, buckets or batch_size, order)
 
-    def load(slots: np.ndarray, epoch: int) -> list[np.ndarray]:
-        positions = draws.positions(slots, epoch) if draws else slots
-        return loader(positions, slots if repeats else positions, epoch)
+    collator = Collator(spec, transform.spectra_to_load, max(feed.loaders(fitting), 1))
+    loader = Loader(view, collator, batches, seed=seed, memory=limit, draws=draws)
+    specs = transform.loaded_specs(batches.static_size)
+
+    def load(epoch: int, number: int) -> list[np.ndarray]:
+        return [array for _, array in sorted(loader(epoch, number).items())]
 
     def finish(batch: dict[str, tf.Tensor], epoch: tf.Tensor, number: tf.Tensor) -> Any:
         worker, workers = order.shard
@@ -190,8 +195,7 @@ def from_records(
             batch, tf.stack([feed.epoch_seed(order, epoch), number * workers + worker])
         )
 
-    specs = spec.specs(batches.static_size)
-    return feed.indexed(load, specs, batches, order, fitting=fitting, finish=finish)
+    return feed.indexed(load, specs, batches.count, order, fitting=fitting, finish=finish)
 
 
 def _asked(view: View, label: str | None, *, has_columns: bool) -> list[str]:
@@ -201,11 +205,7 @@ def _asked(view: View, label: str | None, *, has_columns: bool) -> list[str]:
         names = [AUDIO]
     if label is not None and not names:
         raise OptionError(f"There is nothing to pair with the label {label!r}. Add to columns.")
-    if AUDIO in names and "sample_rate" not in names and len(view.sample_rates) > 1:
-        raise OptionError(
-            f"The audio of {view.place} has the rates {view.sample_rates}, which a batch would mix "
-            "unmarked. Ingest it at one sample_rate, or add 'sample_rate' to columns."
-        )
+    read_spec.require_one_rate(view, names)
     return names
 
 
@@ -221,14 +221,7 @@ def _read_spec(
     # Moving one of an event's features takes all three.
     if set(asked) & set(events.FEATURES) and all(map(view.is_column, events.FEATURES)):
         names += events.FEATURES
-    stored = Projected(view, names).features
-    if (
-        (audio := stored.get(AUDIO))
-        and audio.shape[:1] == (None,)
-        and audio.dtype not in ("string", "bytes")
-    ):
-        stored[AUDIO] = dataclasses.replace(audio, largest=(view.longest, *audio.largest[1:]))
-    return ReadSpec(stored, crop, random_crop, pad_to)
+    return ReadSpec.of(view, names, crop, random_crop, pad_to)
 
 
 def _is_streamed(
@@ -249,20 +242,3 @@ def _is_streamed(
             "does not give. Use the default reader, on a dataset saved without compression."
         )
     return True
-
-
-def _buckets(view: View, spec: ReadSpec, batch_seconds: float) -> Buckets:
-    checks.positive_number("batch_seconds", batch_seconds)
-    spec.require_audio("batch_seconds")
-    rates = view.sample_rates
-    if len(rates) != 1 or spec.pad_to:
-        raise OptionError(
-            f"batch_seconds needs audio at one known rate, and no pad_to; the rates are {rates}. "
-            "Use batch_size, or store a sample_rate with each row."
-        )
-    return Buckets(
-        lambda: (view.index_field("frames", chunk) for chunk in view.chunks(for_table=False)),
-        spec.crop,
-        batch_seconds,
-        rates[0],
-    )

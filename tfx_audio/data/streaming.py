@@ -11,12 +11,12 @@ import tensorflow as tf
 from tfx_audio.common.checks import KIB, format_size
 from tfx_audio.common.errors import DatasetError, OptionError
 from tfx_audio.data import feed, parsing, passes, seeded, shard_reading
-from tfx_audio.data.order import Buckets, Order
 from tfx_audio.data.passes import plain
-from tfx_audio.data.read_spec import LENGTH, ReadSpec
 from tfx_audio.data.view_patches import ViewPatches
 from tfx_audio.features.python_calls import PythonCall
 from tfx_audio.records import layout
+from tfx_audio.records.batching.order import Buckets, Order
+from tfx_audio.records.batching.read_spec import LENGTH, ReadSpec
 from tfx_audio.records.decoder import without_flac
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.views import View
@@ -51,7 +51,7 @@ class Stream:
             count = order.share(int(batching.batch_counts.sum()))
         else:
             count = order.batches(self._view.count, batching)
-        feed.check_count(count, order)
+        order.check_count(count)
         # Apart from every row's own seed.
         finished = plain(lambda batch, seeds: finish(batch, seeds[0] + [0, 1 << 40]))
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.data.grouping import grouped
 from tfx_audio.data.passes import plain
 from tfx_audio.records import wire
+from tfx_audio.records.batching.grouping import grouped
 from tfx_audio.records.columns import python_values
 from tfx_audio.records.copying import value_entries
 from tfx_audio.records.description import Feature

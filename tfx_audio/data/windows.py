@@ -11,7 +11,8 @@ from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import collate, feed
 from tfx_audio.data.matrix import Matrix
-from tfx_audio.data.order import EvenBatches, Order
+from tfx_audio.records.batching import arrays
+from tfx_audio.records.batching.order import EvenBatches, Order
 
 # Rows are fetched and cast this much at a time, which stays in the processor's cache.
 _STEP_BYTES = 512 * checks.KIB
@@ -75,7 +76,8 @@ def from_rows(
     depths = _depths(extras[0], num_classes) if extras and num_classes is not None else []
     batches = EvenBatches(rows, batch_size, order)
 
-    def load(chosen: np.ndarray, epoch: int) -> list[np.ndarray]:
+    def load(epoch: int, number: int) -> list[np.ndarray]:
+        chosen = batches.rows(epoch, number)
         taken = [column.take(chosen) for column in columns]
         return [windows.of(chosen), *(t.astype(collate.narrowed(t.dtype)) for t in taken)]
 
@@ -98,14 +100,14 @@ def from_rows(
         + 4 * sum(filter(None, depths))
     )
     what = f"{batch_size:,} rows of {list(windows.shape)} float32"
-    fitting = feed.batches_that_fit(
+    fitting = arrays.batches_that_fit(
         min(batch_size, rows) * row_bytes, checks.parse_memory(memory), what, "Lower batch_size"
     )
     specs = (
         tf.TensorSpec([batches.static_size, *windows.shape]),
         *tf.nest.map_structure(spec, extras),
     )
-    return feed.indexed(load, specs, batches, order, fitting=fitting, finish=finish)
+    return feed.indexed(load, specs, batches.count, order, fitting=fitting, finish=finish)
 
 
 class _Windows:
@@ -116,7 +118,7 @@ class _Windows:
                 f"x is {array.dtype} {list(array.shape)}; give numbers shaped [rows, time] or "
                 "[rows, time, channels]."
             )
-        self.matrix, self._arrays = matrix, feed.Arrays()
+        self.matrix, self._arrays = matrix, arrays.Arrays()
         self._window, self._hop = (
             checks.whole_number("window", window),
             checks.whole_number("hop", hop),

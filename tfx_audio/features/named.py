@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfx_audio.common.checks import one_of
 from tfx_audio.features import spectral
+from tfx_audio.native import mel
 
 
 def _frames(waveform: tf.Tensor, *, sample_rate: int, window: int, **options: Any) -> tf.Tensor:
@@ -20,5 +21,5 @@ def resolve(name: str, **options: Any) -> tuple[Callable[..., tf.Tensor], dict[s
     """Returns a function of a waveform, and its options with the rate, window and hop filled in."""
     one_of("features", name, tuple(_FUNCTIONS))
     rate = options.setdefault("sample_rate", 16_000)
-    window, hop = spectral.window_and_hop(rate, options.get("window"), options.get("hop"))
+    window, hop = mel.window_and_hop(rate, options.get("window"), options.get("hop"))
     return _FUNCTIONS[name], options | {"window": window, "hop": hop}

@@ -22,10 +22,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfx_audio.records.batching.arrays import ALIGNMENT
+
 # A graph copies a tensor of up to 128 numbers instead of holding it.
 _KEY_SIZE = 136
-# TensorFlow takes over an array without a copy only at this alignment.
-ALIGNMENT = 64
 # Time for a call that has passed the flag to arrive.
 _QUIET_SECONDS = 0.1
 _ITERATORS = {tf.data.Iterator, tf.distribute.DistributedIterator}

@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfx_audio.common.checks import positive_number, whole_number
-from tfx_audio.features import mel
+from tfx_audio.native import mel
 
 
 def frame(
@@ -48,13 +47,12 @@ def log_mel(
         high_hz: The upper edge of the last; by default half the sample rate.
         floor: The least power, which keeps the logarithm of silence finite.
     """
-    window, hop = window_and_hop(sample_rate, window, hop)
+    window, hop = mel.window_and_hop(sample_rate, window, hop)
     filters = mel.filter_bank(
         sample_rate, window, whole_number("mels", mels), low_hz, high_hz or sample_rate / 2
     )
-    hann = np.hanning(window + 1)[:-1].astype(np.float32)
     frames = frame(at_least(as_waveform(waveform), window), window=window, hop=hop)
-    spectra = tf.reshape(tf.signal.rfft(frames * hann), [-1, len(filters)])
+    spectra = tf.reshape(tf.signal.rfft(frames * mel.hann(window)), [-1, len(filters)])
     # Not tf.abs, whose square root is slow, nor a bitcast, which XLA refuses.
     power = tf.matmul(tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra)), filters)
     decibels = tf.math.log(tf.maximum(power, positive_number("floor", floor))) * (10 / math.log(10))
@@ -87,15 +85,6 @@ def mfcc(
     )
     return tf.tensordot(
         bands, mel.cosine_basis(mels, whole_number("coefficients", coefficients)), 1
-    )
-
-
-def window_and_hop(sample_rate: int, window: int | None, hop: int | None) -> tuple[int, int]:
-    """Fills in the usual 25 ms and 10 ms."""
-    whole_number("sample_rate", sample_rate, least=100)
-    return (
-        whole_number("window", round(sample_rate * 0.025) if window is None else window),
-        whole_number("hop", round(sample_rate * 0.010) if hop is None else hop),
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfx_audio.features import mel
 from tfx_audio.features.piecewise import concatenated
 from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE, Checkpoint
+from tfx_audio.native import mel
 
 _WINDOW, _MEL_HOP = 400, 160
 # Samples from one encoded frame to the next.

@@ -1,7 +1,6 @@
 """Ingest's options: one definition for the library, the command and the component."""
 
 import dataclasses
-import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -125,7 +124,4 @@ class IngestOptions(CorpusOptions):
 
 def worker_count(workers: int | None) -> int:
     """Returns `workers`, or by default one for each core that we may use, up to eight."""
-    if workers is not None:
-        return workers
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    return workers if workers is not None else min(checks.core_count(), 8)

@@ -51,11 +51,11 @@ class Column:
 
     def take(self, positions: np.ndarray) -> Array:
         def from_chunk(chunk: int, within: np.ndarray) -> Array:
-            return _taken(self.chunks[chunk], within)
+            found = _taken(self.chunks[chunk], within)
+            mappings.release_pages(self._memory)
+            return found
 
-        found = gathered(self.starts, positions, from_chunk)
-        mappings.release_pages(self._memory)
-        return found
+        return gathered(self.starts, positions, from_chunk)
 
 
 def by_part(
@@ -84,9 +84,13 @@ def gathered(
 
 
 def _taken(array: Array, positions: np.ndarray) -> Array:
-    # A slice copies nothing, and spares the import of pandas that `take` brings.
-    is_run = bool(np.all(np.diff(positions) == 1))
-    return array.slice(positions[0], len(positions)) if is_run else array.take(positions)
+    import pyarrow as pa
+
+    if np.all(np.diff(positions) == 1):
+        return array.slice(positions[0], len(positions))
+    # Given NumPy's own array, Arrow would import pandas.
+    numbers = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, numbers]))
 
 
 def python_values(array: Array) -> list[Any]:

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
-from tfx_audio.common.checks import UnstatedText
+from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
+from tfx_audio.native import extension
 from tfx_audio.records import decoder, layout, selecting, table, views
+from tfx_audio.records.batching.numpy_batches import BatchOptions, NumpyBatches
+from tfx_audio.records.batching.order import Order
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
@@ -18,7 +21,7 @@ from tfx_audio.storage import files
 if TYPE_CHECKING:
     import pyarrow
 
-DEFAULT_SPLIT = UnstatedText("train")
+DEFAULT_SPLIT = checks.UnstatedText("train")
 
 
 class Records:
@@ -44,6 +47,7 @@ class Records:
         split: str | Sequence[str] = DEFAULT_SPLIT,
         columns: Sequence[str] | None = None,
     ) -> None:
+        extension.say_if_missing()
         dataset = sources_in(dataset)
         self._view = open_view(dataset, split, columns)
         self._names = tuple(self._view.features)
@@ -130,6 +134,55 @@ class Records:
         from tfx_audio.records.new_columns import extended
 
         return _of(extended(self._view, columns, named))
+
+    def batches(
+        self,
+        batch_size: int = 32,
+        *,
+        batch_seconds: float | None = None,
+        crop: int | None = None,
+        random_crop: bool = False,
+        pad_to: int | None = None,
+        features: str | None = None,
+        feature_options: Mapping[str, Any] | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        shard: tuple[int, int] | None = None,
+        drop_remainder: bool = False,
+        memory: int | str = checks.DEFAULT_MEMORY,
+    ) -> Sequence[dict[str, np.ndarray]]:
+        """Returns one epoch of the batches that `from_records` gives, as dicts of NumPy arrays.
+
+        It needs no TensorFlow. A batch is read when it is asked for, and text comes as `str`. For
+        PyTorch, pass the result to a DataLoader with `batch_size=None`.
+
+        Args:
+            features: "log_mel" or "mfcc" puts `features` and `num_frames` in place of `audio`.
+            epoch: Each one has its own order and crops.
+            batch_size, batch_seconds, crop, random_crop, pad_to, feature_options, shuffle, seed,
+                shard, drop_remainder, memory: See `tfx_audio.data.from_records`.
+        """
+        order = Order(
+            shuffle=shuffle,
+            seed=seed,
+            shard=shard,
+            drop_remainder=drop_remainder,
+            start_epoch=checks.whole_number("epoch", epoch, least=0),
+            start_batch=0,
+        )
+        options = BatchOptions(
+            batch_size=batch_size,
+            batch_seconds=batch_seconds,
+            crop=crop,
+            random_crop=random_crop,
+            pad_to=pad_to,
+            features=features,
+            feature_options=feature_options,
+            order=order,
+            memory=checks.parse_memory(memory),
+        )
+        return NumpyBatches(self._view, options)
 
     def save(
         self,

@@ -12,6 +12,7 @@ import crc32c
 import numpy as np
 
 from tfx_audio.common.errors import DatasetError
+from tfx_audio.native import extension
 from tfx_audio.records import decoder, index, layout, table, tfrecord
 from tfx_audio.records.audio_encodings import FLAC, RAW_DTYPES
 from tfx_audio.records.decoder import AUDIO
@@ -33,6 +34,12 @@ class _Shard(io.FileIO):
 
 
 class SplitReader:
+    """Checks every record that it gives.
+
+    Attributes:
+        raw_audio: The dtype of the stored samples, if the index alone says where they are.
+    """
+
     def __init__(self, dataset: layout.Dataset, split: str) -> None:
         self.dataset, self.split = dataset, split
         self.count: int = dataset.split(split).records
@@ -44,15 +51,12 @@ class SplitReader:
         self.is_remote = files.is_remote(dataset.root)
         self._entries: memoryview | None = None
         self._token, self._head = object(), tfrecord.HEADER.size
-        self._version = dataset.split(split).format_version
-        self._entry = index.ENTRIES[self._version]
+        self.version = dataset.split(split).format_version
+        self._entry = index.ENTRIES[self.version]
         audio = self.features.get(AUDIO)
         self.has_flac = audio is not None and audio.encoding == FLAC
-        self.lacks_stated_encoding = self._version == 1 and bool(audio and audio.kind == AUDIO)
-        # Set if the index alone says where the samples are, and what they are.
-        self._raw_audio: np.dtype[Any] | None = None
-        if self._version > 1 and audio and audio.kind == "audio" and len(audio.shape) == 1:
-            self._raw_audio = RAW_DTYPES.get(audio.encoding or "")
+        self.lacks_stated_encoding = self.version == 1 and bool(audio and audio.kind == AUDIO)
+        self.raw_audio = _raw_dtype(audio) if self.version > 1 and audio else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SplitReader, (self.dataset, self.split)
@@ -66,7 +70,7 @@ class SplitReader:
     @property
     def index(self) -> np.ndarray:
         """The index, memory-mapped."""
-        return np.frombuffer(self._entries or self._load_index(), index.DTYPES[self._version])
+        return np.frombuffer(self._entries or self._load_index(), index.DTYPES[self.version])
 
     def entry(self, number: int) -> tuple[Any, ...]:
         entries = self._entries or self._load_index()
@@ -98,14 +102,27 @@ class SplitReader:
         file = self._file(shard)
         # The last feature is the largest array. An aligned end lets it be used where it lies.
         record = np.empty(length + -length % _ALIGNMENT, np.uint8).data[-length % _ALIGNMENT :]
-        if file is None:
-            got = self._read_remote(shard, offset, record)
+        if file is not None and extension.is_built:
+            status = extension.kernels.read(file.fileno(), offset, crc, record)
+        elif length != (
+            os.preadv(file.fileno(), (record,), offset)
+            if file
+            else self._read_remote(shard, offset, record)
+        ):
+            status = extension.CUT_SHORT
         else:
-            got = os.preadv(file.fileno(), (record,), offset)
-        if got != length or not length or tfrecord.checksum(record) != crc:
-            problem = "fails its checksum" if got == length else "is cut short"
-            raise tfrecord.damaged(self.paths[shard], f"record {number} of the split {problem}")
+            status = 0 if length and tfrecord.checksum(record) == crc else extension.WRONG_CHECKSUM
+        if status:
+            raise self.failure(number, status)
         return record
+
+    def failure(self, number: int, status: int) -> Exception:
+        """Returns the error for a read that ended with one of the extension's statuses."""
+        path = self.paths[self.entry(number)[2]]
+        if status < 0:
+            return OSError(-status, os.strerror(-status), path)
+        problem = "is cut short" if status == extension.CUT_SHORT else "fails its checksum"
+        return tfrecord.damaged(path, f"record {number} of the split {problem}")
 
     def __iter__(self) -> Iterator[memoryview]:
         return map(self.forwards(), range(self.count))
@@ -151,28 +168,34 @@ class SplitReader:
     def small_features(self, names: Sequence[str] | None = None) -> Iterator[decoder.Row]:
         """Yields the table's rows, or some of its columns. Format 1 has none, so is read whole."""
         names = table.columns(self.features) if names is None else names
-        if self._version > 1:
+        if self.version > 1:
             return table.read(self.dataset, self.split, names)
         return (decoder.decode(record, names) for record in self)
 
     def read_features(self, number: int, names: tuple[str, ...]) -> decoder.Row:
         """Returns some of a record's features, with PCM16 audio left as int16."""
         record = self.read(number)
-        if self._raw_audio is None or names != (AUDIO,):
+        audio = self.features[AUDIO] if names == (AUDIO,) else None
+        if self.raw_audio is None or not (audio and audio.kind == AUDIO and len(audio.shape) == 1):
             return decoder.decode(record, names, scale=False)
-        return {AUDIO: np.frombuffer(record, self._raw_audio, offset=self.entry(number)[6])}
+        return {AUDIO: np.frombuffer(record, self.raw_audio, offset=self.entry(number)[6])}
 
-    def _file(self, shard: int) -> io.FileIO | None:
-        """Returns the open shard; None if it is remote."""
-        if file := _open_shards.get((self._token, shard)):
-            return file
+    def require_random_access(self) -> None:
         if self.is_gzip:
             raise DatasetError(
                 f"{self.dataset.root} has gzip shards, which give no random access. Iterate over "
                 "the records, or write the dataset without compression."
             )
-        if self.is_remote:
-            return None
+
+    def _file(self, shard: int) -> io.FileIO | None:
+        """Returns the open shard; None if it is remote."""
+        self.require_random_access()
+        return None if self.is_remote else self.local_file(shard)
+
+    def local_file(self, shard: int) -> io.FileIO:
+        """Returns a shard, which stays open for as long as it is held."""
+        if file := _open_shards.get((self._token, shard)):
+            return file
         for key in list(_open_shards)[: max(0, len(_open_shards) + 1 - MAX_OPEN_SHARDS)]:
             _open_shards.pop(key, None)
         try:
@@ -192,6 +215,13 @@ class SplitReader:
     def _load_index(self) -> memoryview:
         self._entries = index.load(self.dataset, self.split)
         return self._entries
+
+
+def _raw_dtype(audio: Feature) -> np.dtype[Any] | None:
+    if audio.kind == AUDIO:
+        return RAW_DTYPES.get(audio.encoding or "")
+    is_raw = audio.kind == "array" and not audio.encoding and audio.dtype not in ("string", "bytes")
+    return decoder.numpy_dtype(audio.dtype.encode()) if is_raw else None
 
 
 def shards_in(storage: files.Storage, folder: str) -> list[ShardFile]:

@@ -77,6 +77,10 @@ class View(abc.ABC):
         """Returns how many rows of the table take a few MiB."""
 
     @abc.abstractmethod
+    def groups(self) -> int:
+        """Returns about how many pieces a stored column is kept in."""
+
+    @abc.abstractmethod
     def identity(self) -> Any:
         """Returns plain values that tell these records from any others, wherever they are kept."""
 
@@ -208,6 +212,9 @@ class Stored(View):
     def step(self) -> int:
         return self._table.group_rows
 
+    def groups(self) -> int:
+        return -(-self.count // max(self.step(), 1))
+
     def identity(self) -> Any:
         # The index holds the checksum of every record.
         return self._reader.dataset.split(self._reader.split).index_crc32c
@@ -265,6 +272,9 @@ class Joined(View):
     def step(self) -> int:
         return min(part.step() for part in self.parts)
 
+    def groups(self) -> int:
+        return sum(part.groups() for part in self.parts)
+
     def identity(self) -> Any:
         return [part.identity() for part in self.parts]
 
@@ -300,6 +310,9 @@ class Projected(View):
 
     def step(self) -> int:
         return self.parent.step()
+
+    def groups(self) -> int:
+        return self.parent.groups()
 
     def identity(self) -> Any:
         return self.parent.identity()

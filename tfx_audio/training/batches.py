@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data import from_records, targets
-from tfx_audio.data.batch_transform import FRAMES, Features
+from tfx_audio.data.feature_option import Features
 from tfx_audio.data.passes import plain
 from tfx_audio.features.clips import Clips
+from tfx_audio.records.batching.read_spec import FRAMES
 from tfx_audio.records.decoder import AUDIO
 from tfx_audio.records.views import View
 from tfx_audio.tasks.network import FEATURES, LENGTH_STEP, model_inputs

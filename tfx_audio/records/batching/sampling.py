@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.common.errors import OptionError
-from tfx_audio.data.grouping import CHUNK, grouped
-from tfx_audio.data.order import Buckets, keys
+from tfx_audio.records.batching.grouping import CHUNK, grouped
+from tfx_audio.records.batching.order import Buckets, keys
 from tfx_audio.records.columns import python_values
 from tfx_audio.records.views import View
 
@@ -29,11 +29,11 @@ class Sampling:
     """
 
     sizes: Sequence[int]
-    weights: Sequence[float] | None
-    balance: str | None
-    balance_power: float
-    group_of: Callable[[Any], Any] | None
-    crop: int | None
+    weights: Sequence[float] | None = None
+    balance: str | None = None
+    balance_power: float = 1.0
+    group_of: Callable[[Any], Any] | None = None
+    crop: int | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.balance_power, numbers.Real) and 0 <= self.balance_power <= 1):
@@ -71,11 +71,12 @@ class Draws:
 
     Attributes:
         bucket_counts: How many slots each bucket has.
+        may_repeat: Whether a record can come twice in an epoch.
     """
 
     def __init__(self, view: View, sampling: Sampling, buckets: Buckets | None, seed: int) -> None:
         self._bucket_count = width = len(buckets.edges) if buckets else 1
-        self._per_epoch = 0
+        self._per_epoch, self.may_repeat = 0, bool(sampling)
         counts, (self._members, self._ends) = grouped(self._memberships(view, sampling, buckets), 2)
         # Each member takes as many places in its cell as it has crops.
         before = 0

@@ -1,7 +1,8 @@
-"""The constant matrices behind log-mel and MFCC."""
+"""The constants behind log-mel and MFCC, which TensorFlow, NumPy and the extension share."""
 
 import numpy as np
 
+from tfx_audio.common.checks import whole_number
 from tfx_audio.common.errors import OptionError
 
 # Slaney's scale, which librosa uses: linear up to 1 kHz, and logarithmic above.
@@ -12,6 +13,19 @@ def _to_mel(hertz: float) -> float:
     if hertz < _KNEE_HZ:
         return hertz * _KNEE_MEL / _KNEE_HZ
     return float(_KNEE_MEL + np.log(hertz / _KNEE_HZ) / _LOG_STEP)
+
+
+def window_and_hop(sample_rate: int, window: int | None, hop: int | None) -> tuple[int, int]:
+    """Fills in the usual 25 ms and 10 ms."""
+    whole_number("sample_rate", sample_rate, least=100)
+    return (
+        whole_number("window", round(sample_rate * 0.025) if window is None else window),
+        whole_number("hop", round(sample_rate * 0.010) if hop is None else hop),
+    )
+
+
+def hann(window: int) -> np.ndarray:
+    return np.hanning(window + 1)[:-1].astype(np.float32)
 
 
 def filter_bank(

@@ -76,6 +76,17 @@ class Order:
         share = self.share(rows)
         return share // batch_size if self.drop_remainder else -(-share // batch_size)
 
+    def check_count(self, count: int) -> None:
+        if self.start_batch > count:
+            raise OptionError(
+                f"start_batch is {self.start_batch}, but an epoch has {count} batches."
+            )
+        if not count:
+            raise OptionError(
+                "There are too few rows for one batch on this worker. Lower batch_size, use fewer "
+                "shards, or leave out drop_remainder."
+            )
+
     def arranged(self, positions: np.ndarray, size: int, *seeds: int) -> np.ndarray:
         return permuted(positions, size, self.seed, *seeds) if self.shuffle else positions
 
@@ -86,6 +97,7 @@ class EvenBatches:
     def __init__(self, rows: int, batch_size: int, order: Order) -> None:
         self._rows, self._order = rows, order
         self._size = whole_number("batch_size", batch_size)
+        self.most_rows = min(batch_size, max(rows, 1))
         self.count = order.batches(rows, batch_size)
         self.static_size = batch_size if order.drop_remainder else None
         self._per_block = max(1, _BLOCK // batch_size)
@@ -158,7 +170,7 @@ class BucketedBatches:
     static_size = None
 
     def __init__(self, buckets: Buckets, order: Order) -> None:
-        self._buckets, self._order = buckets, order
+        self._buckets, self._order, self.most_rows = buckets, order, int(buckets.sizes.max())
         counts, batches = buckets.counts, buckets.batch_counts
         for _ in range(-int(batches.sum()) % order.shard[1] if order.drop_remainder else 0):
             fullest = np.argmax(counts / np.maximum(batches, 1))
@@ -179,3 +191,10 @@ class BucketedBatches:
         )
         within = self._order.arranged(np.arange(start, end), count, epoch, bucket)
         return np.asarray(self._first_slot[bucket] + within)
+
+
+def batches_of(rows: int, batching: int | Buckets, order: Order) -> EvenBatches | BucketedBatches:
+    """`batching` is the records in a batch, or the buckets."""
+    if isinstance(batching, Buckets):
+        return BucketedBatches(batching, order)
+    return EvenBatches(rows, batching, order)

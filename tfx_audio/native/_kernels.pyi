@@ -1,0 +1,22 @@
+from typing import Any
+
+import numpy as np
+
+def choose(fastest: bool, /) -> str:
+    """Takes the fastest code that this processor can run, or the portable code, and names it."""
+
+def plan(
+    taper: np.ndarray, hop: int, filters: np.ndarray, floor: float, basis: np.ndarray, /
+) -> Any:
+    """Returns the constants of log-mel, or with a basis of MFCC; None if they do not suit it."""
+
+def fill(jobs: np.ndarray, out: np.ndarray, plan: Any, threads: int, /) -> None:
+    """Fills a padded row of `out` for each job, with samples or with a plan's features."""
+
+def spectra(
+    audio: np.ndarray, rows: int, is_pcm16: bool, out: np.ndarray, plan: Any, threads: int, /
+) -> None:
+    """Fills a row of `out` with the features of each row of float32 or int16 audio."""
+
+def read(file: int, offset: int, checksum: int, out: memoryview, /) -> int:
+    """Reads and checks a record of the size of `out`, and returns a job's status."""

@@ -1,0 +1,1 @@
+"""Padded batches of records as NumPy arrays: which rows each has, and how it is filled."""
