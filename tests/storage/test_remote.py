@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import re
 import time
+from types import SimpleNamespace
 
 import apache_beam as beam
 import numpy as np
@@ -11,14 +12,17 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 import tfx_audio
+from tests import helpers
 from tests.conftest import in_this_process
 from tests.corpora.test_archives import pack
 from tests.helpers import command, contents, encoded, save, tone
 from tfx_audio import data
 from tfx_audio.beam import IngestAudio, ReadRecords
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
-from tfx_audio.records import layout, verify
-from tfx_audio.storage import locks
+from tfx_audio.records import layout, tfrecord, verify
+from tfx_audio.records.array_index import ArrayIndex
+from tfx_audio.records.split_reader import shards_in
+from tfx_audio.storage import files, locks
 from tfx_audio.storage.files import Storage
 
 only_s3 = pytest.mark.parametrize("bucket", ["s3"], indirect=True)
@@ -181,3 +185,18 @@ def test_samples_in_memory_go_to_a_remote_dataset(bucket):
         tfx_audio.Records(f"{bucket.url}/out")[0]["audio"] * 32768, tone()
     )
     assert not [name for name in bucket.contents("out") if name.startswith(".")]
+
+
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+@pytest.mark.parametrize("free", [0, 100], ids=["in place", "copied"])
+def test_the_trainers_index_reads_remote_arrays(bucket, monkeypatch, tmp_path, free):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=100, free=free))
+    clips = [helpers.tone(500 + n, seed=n) for n in range(3)]
+    tfx_audio.write(({"audio": clip} for clip in clips), url := f"{bucket.url}/rows")
+    index, offset = ArrayIndex(np.int16, 16_000, str(tmp_path)), 0
+    (shard,) = shards_in(storage := files.Storage.of(), f"{url}/Split-train")
+    for record, clip in zip(shard, clips, strict=True):
+        index.add(shard, offset, bytes(record), clip, {(100, 400): {}})
+        offset += len(record) + tfrecord.FRAMING
+    (batch,) = tfx_audio.Records(index.view(storage, url, {})).batches()
+    assert np.array_equal(batch["audio"] * 32768, [clip[100:400] for clip in clips])

@@ -45,8 +45,10 @@ def as_recordings(
             db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", row)
         if not has_times:
             raise CorpusError(
-                "annotations is 'events', but no row of the corpus has times. Name their columns "
-                "with --columns start=COLUMN,end=COLUMN, or leave out annotations (--annotations)."
+                "--task detect and --annotations events need timed events, but no row of the "
+                "corpus has times. Put a label track beside each recording, or name a table's "
+                "columns with --columns start=COLUMN,end=COLUMN. If whole clips have the labels, "
+                "leave out the flag."
             )
         varying: set[str] = set()
         ordered = db.execute(
