@@ -1,6 +1,5 @@
 """How good is `run`, with its defaults, on voices and recordings that it has never heard?"""
 
-import json
 import os
 import statistics
 from collections.abc import Callable, Iterator
@@ -81,7 +80,7 @@ def main(work: Path, repeats: int) -> None:
                 metric = (test := done.said["test"])["metric"]
                 found[part] = round(100 * test[metric], 2)
                 times.append(done.seconds)
-            print(f"\n{name}, {model}: {json.dumps(found)}\n")
+                print(f"{name}, {model}, {part}: {found[part]}% in {times[-1]:.0f} s", flush=True)
             bound = {
                 "most" if metric == "word_error_rate" else "least": targets[model == "encoder"]
             }
