@@ -1,4 +1,4 @@
-"""The extension alone. .ci/sanitizers runs this folder too, so it must not import TensorFlow."""
+"""The extension alone. .ci/native runs this folder too, so it must not import TensorFlow."""
 
 import contextlib
 import errno
@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 
+from tfx_audio.decoding import levels
 from tfx_audio.native import extension, mel
 from tfx_audio.native.extension import kernels
 from tfx_audio.native.spectra import Spectra
@@ -76,6 +77,23 @@ def test_the_checksum_agrees_at_every_length_and_alignment(each_form, noise):
         assert kernels.read(file, size % 9, crc ^ 1, out) == extension.WRONG_CHECKSUM
     assert kernels.read(file, len(content) - 1, 0, memoryview(bytearray(2))) == extension.CUT_SHORT
     assert kernels.read(2**30, 0, 0, memoryview(bytearray(2))) == -errno.EBADF
+
+
+def test_levels_have_the_same_bits_as_numpys(monkeypatch):
+    rng, clips = np.random.default_rng(5), []
+    for frames in [1, 2, 319, 320, 321, 8000, 70_001]:
+        for channels, peak in [(1, 0), (1, 56), (2, 57), (1, 9000), (2, 60_000)]:
+            loud = rng.integers(-peak, peak + 1, (frames, channels))
+            clips.append(loud.clip(-32768, 32767).astype(np.int16))
+    clips += [np.full((999, 1), value, np.int16) for value in (-32768, -32767, 32766, 32767)]
+    clips.append(clips[-5][::3, :1])
+    found = [levels.measure(clip, 16_000) for clip in clips]
+    monkeypatch.setattr(extension, "is_built", False)
+    assert found == [levels.measure(clip, 16_000) for clip in clips]
+    for samples, frame in [(b"odd", 1), (memoryview(bytes(5))[1:], 1), (bytes(4), 0)]:
+        with pytest.raises(ValueError, match="not int16"):
+            kernels.levels(samples, frame, 1.0)
+    assert kernels.levels(bytes(4), 2**62, 1.0) == (0, 0, 0, 2)
 
 
 def random_jobs(rng, noise, is_pcm16):

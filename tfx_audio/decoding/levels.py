@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfx_audio.native import extension
+
 SILENCE_RMS = 0.001  # -60 dBFS
 _FRAMES_PER_SECOND = 50
 _STEP_SAMPLES = 1 << 15
+# Up to here float64 holds a sum of squares of int16 exactly, so both paths give the same bits.
+_MOST_EXACT_SAMPLES = 1 << 23
 
 
 class Levels(NamedTuple):
@@ -21,13 +25,24 @@ def measure(samples: np.ndarray, rate: int) -> Levels:
 
     A sample is clipped at 16-bit full scale. Silence is counted in frames of 20 ms.
     """
-    flat = samples.reshape(-1)
-    scale = 32768.0 if flat.dtype == np.int16 else 1.0
+    flat = np.ascontiguousarray(samples).reshape(-1)
+    count, is_pcm16 = len(flat), flat.dtype == np.int16
+    scale = 32768.0 if is_pcm16 else 1.0
     frame = max(1, rate // _FRAMES_PER_SECOND) * samples.shape[1]
     floor = (SILENCE_RMS * scale) ** 2
-    whole = len(flat) - len(flat) % frame
+    energy, peak, clipped, silent = (
+        extension.kernels.levels(flat, frame, floor)
+        if extension.is_built and is_pcm16 and count <= _MOST_EXACT_SAMPLES and flat.flags.aligned
+        else _totals(flat, frame, floor, 32767 / 32768 * scale)
+    )
+    return Levels((energy / count) ** 0.5 / scale, peak / scale, clipped / count, silent / count)
 
-    # Sums of squares of int16 are exact in float64, so every processor gives the same figure.
+
+def _totals(
+    flat: np.ndarray, frame: int, floor: float, limit: float
+) -> tuple[float, float, int, int]:
+    """Returns the sum of squares, the peak, and how many samples are clipped and silent."""
+    whole = len(flat) - len(flat) % frame
     frames = flat[:whole].reshape(-1, frame)
     energies = np.empty(len(frames))
     step = max(1, _STEP_SAMPLES // frame)
@@ -42,9 +57,7 @@ def measure(samples: np.ndarray, rate: int) -> Levels:
         silent += (len(flat) - whole) * (tail < floor * (len(flat) - whole))
 
     peak = max(float(np.maximum.reduce(flat)), -float(np.minimum.reduce(flat)))
-    limit = 32767 / 32768 * scale
     clipped = 0
     if peak >= limit:
         clipped = int(np.count_nonzero(flat >= limit) + np.count_nonzero(flat <= -limit))
-    count = len(flat)
-    return Levels((energy / count) ** 0.5 / scale, peak / scale, clipped / count, silent / count)
+    return energy, peak, clipped, silent

@@ -20,3 +20,6 @@ def spectra(
 
 def read(file: int, offset: int, checksum: int, out: memoryview, /) -> int:
     """Reads and checks a record of the size of `out`, and returns a job's status."""
+
+def levels(samples: np.ndarray, frame: int, floor: float, /) -> tuple[int, int, int, int]:
+    """Returns int16 samples' sum of squares, their peak, and how many are clipped and silent."""

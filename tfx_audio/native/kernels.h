@@ -20,6 +20,16 @@ typedef uint32_t Crc32c(uint32_t crc, const uint8_t *data, size_t size);
 /* Returns the fastest form that this processor has, or else the one that needs nothing of it. */
 Crc32c *crc32c_choose(bool hardware);
 
+/* levels.c */
+
+typedef struct {
+    unsigned long long energy, clipped, silent;
+    int peak;
+} Levels;
+
+/* A frame of samples is silent if its mean square is under `floor`. */
+Levels measure_levels(const int16_t *samples, size_t count, size_t frame, double floor);
+
 /* plan.c */
 
 typedef struct {

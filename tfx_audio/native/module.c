@@ -146,6 +146,21 @@ static PyObject *read_one(PyObject *self, PyObject *args) {
     return PyLong_FromLongLong(job.status);
 }
 
+static PyObject *levels(PyObject *self, PyObject *args) {
+    Py_buffer samples;
+    Py_ssize_t frame;
+    double floor;
+    if (!PyArg_ParseTuple(args, "y*nd", &samples, &frame, &floor)) return NULL;
+    bool fits = frame > 0 && holds(&samples, 2, 2);
+    Levels found = {0};
+    Py_BEGIN_ALLOW_THREADS
+    if (fits) found = measure_levels(samples.buf, samples.len / 2, frame, floor);
+    Py_END_ALLOW_THREADS
+    PyBuffer_Release(&samples);
+    if (!fits) return refuse("The samples are not int16, or the frame is empty.");
+    return Py_BuildValue("KiKK", found.energy, found.peak, found.clipped, found.silent);
+}
+
 /* _kernels.pyi describes each. */
 static PyMethodDef methods[] = {
     {"choose", choose, METH_O, NULL},
@@ -153,6 +168,7 @@ static PyMethodDef methods[] = {
     {"fill", fill, METH_VARARGS, NULL},
     {"spectra", spectra, METH_VARARGS, NULL},
     {"read", read_one, METH_VARARGS, NULL},
+    {"levels", levels, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
