@@ -80,7 +80,8 @@ def main(work: Path, repeats: int) -> None:
                 metric = (test := done.said["test"])["metric"]
                 found[part] = round(100 * test[metric], 2)
                 times.append(done.seconds)
-                print(f"{name}, {model}, {part}: {found[part]}% in {times[-1]:.0f} s", flush=True)
+                took = f"{done.seconds:.0f} s, {done.cpu_seconds:.0f} CPU s"
+                print(f"{name}, {model}, {part}: {found[part]}% in {took}", flush=True)
             bound = {
                 "most" if metric == "word_error_rate" else "least": targets[model == "encoder"]
             }
