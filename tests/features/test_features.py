@@ -32,6 +32,28 @@ def test_int16_is_scaled_and_a_short_clip_gives_one_frame():
     np.testing.assert_allclose(features.log_mel(np.zeros(5)), np.full((1, 64), -100), atol=1e-4)
 
 
+@pytest.mark.parametrize("jit_compile", [False, True])
+@pytest.mark.parametrize("length", [5, 400, 559, 560, 1520, 1680, 8000])
+def test_a_batch_in_a_graph_equals_its_clips_alone(length, jit_compile):
+    batch = np.random.default_rng(0).normal(size=(2, 3, length)).astype(np.float32)
+    spec = tf.TensorSpec([None, 3, None])
+    found = tf.function(features.log_mel, [spec], jit_compile=jit_compile)(batch)
+    alone = [[features.log_mel(clip) for clip in row] for row in batch]
+    np.testing.assert_allclose(found, alone, atol=1e-3)
+
+
+def test_log_mel_of_any_batch_converts_for_a_phone():
+    module = tf.Module()
+    module.call = tf.function(
+        lambda x: features.log_mel(x, window=512), [tf.TensorSpec([None, 8000])]
+    )
+    traced = module.call.get_concrete_function()
+    assert traced.output_shapes.as_list() == [None, 47, 64]
+    converted = tf.lite.TFLiteConverter.from_concrete_functions([traced], module).convert()
+    found = tf.lite.Interpreter(model_content=converted).get_signature_runner()(x=BATCH)
+    np.testing.assert_allclose(*found.values(), features.log_mel(BATCH, window=512), atol=0.05)
+
+
 def test_frame_gives_float32_windows():
     windows = features.frame(np.arange(5.0), window=3, hop=2, pad_end=True)
     assert (windows.dtype, windows.numpy().tolist()) == (

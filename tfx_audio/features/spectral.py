@@ -1,12 +1,15 @@
 """Waveforms to frames and spectral features. A window and a hop count samples."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tfx_audio.common.checks import positive_number, whole_number
 from tfx_audio.native import mel
+
+_STRETCHES, _LARGE_SAMPLES = 8, 1 << 19
 
 
 def frame(
@@ -51,13 +54,42 @@ def log_mel(
     filters = mel.filter_bank(
         sample_rate, window, whole_number("mels", mels), low_hz, high_hz or sample_rate / 2
     )
-    frames = frame(at_least(as_waveform(waveform), window), window=window, hop=hop)
-    spectra = tf.reshape(tf.signal.rfft(frames * mel.hann(window)), [-1, len(filters)])
-    # Not tf.abs, whose square root is slow, nor a bitcast, which XLA refuses.
-    power = tf.matmul(tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra)), filters)
-    decibels = tf.math.log(tf.maximum(power, positive_number("floor", floor))) * (10 / math.log(10))
-    shaped = tf.reshape(decibels, tf.concat([tf.shape(frames)[:-1], [mels]], 0))
-    return tf.ensure_shape(shaped, frames.shape[:-1].concatenate([mels]))
+    floor = positive_number("floor", floor)
+
+    def bands(signal: tf.Tensor) -> tf.Tensor:
+        frames = frame(signal, window=window, hop=hop)
+        spectra = tf.reshape(tf.signal.rfft(frames * mel.hann(window)), [-1, len(filters)])
+        # Not tf.abs, whose square root is slow, nor a bitcast, which XLA refuses.
+        power = tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra))
+        decibels = tf.math.log(tf.maximum(tf.matmul(power, filters), floor)) * (10 / math.log(10))
+        return tf.reshape(decibels, tf.concat([tf.shape(frames)[:-1], [mels]], 0))
+
+    signal = at_least(as_waveform(waveform), window)
+    *clips, time = signal.shape
+    is_small = (signal.shape.num_elements() or math.inf) < _LARGE_SAMPLES
+    is_whole = tf.executing_eagerly() or not clips or is_small
+    found = bands(signal) if is_whole else _in_stretches(bands, signal, window, hop)
+    found.set_shape([*clips, time and 1 + (time - window) // hop, mels])
+    return found
+
+
+def _in_stretches(
+    framewise: Callable[[tf.Tensor], tf.Tensor], signal: tf.Tensor, window: int, hop: int
+) -> tf.Tensor:
+    """Takes a batch in a few stretches of time, whose intermediate tensors reuse their memory.
+
+    A whole batch's are mapped afresh each time, which costs as much as the arithmetic. A loop over
+    clips would be as fast, but TensorFlow Lite cannot convert one.
+    """
+    count = frame_count(tf.shape(signal)[-1], window, hop)
+    each = (count + _STRETCHES - 1) // _STRETCHES
+    padded = tf.pad(signal, [[0, 0]] * (signal.shape.rank - 1) + [[0, _STRETCHES * hop]])
+    traced = tf.function(framewise, autograph=False)
+    stretches = [
+        traced(padded[..., n * each * hop : ((n + 1) * each - 1) * hop + window])
+        for n in range(_STRETCHES)
+    ]
+    return tf.concat(stretches, axis=-2)[..., :count, :]
 
 
 def mfcc(
