@@ -1,7 +1,9 @@
 """`tfx-audio run`."""
 
+import contextlib
 import ctypes
 import dataclasses
+import gc
 import importlib.util
 import json
 import os
@@ -93,8 +95,9 @@ def run(
     steps: list[dict[str, Any]] = []
     with locked(options.storage, out), terminal.session(verbose=verbose, log=log) as screen:
         progress.report("Loading TFX", 0)
-        from tfx_audio.components.default_pipeline import definition, runner
-        from tfx_audio.inspection import score_page
+        with _never_collected():
+            from tfx_audio.components.default_pipeline import definition, runner
+            from tfx_audio.inspection import score_page
 
         asked = definition.Training(
             task=chosen,
@@ -137,13 +140,25 @@ def run(
     return result.blessing.blessed
 
 
+@contextlib.contextmanager
+def _never_collected() -> Iterator[None]:
+    """Spares the garbage collector the million lasting objects that importing TFX makes."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _resolved(task: str | None, encoder: str | None) -> tuple[Any, Any]:
     """Returns the task and the checkpoint, so that a wrong one is refused before any work."""
     if not (task or encoder):
         return None, None
     progress.report("Loading TensorFlow", 0)
-    from tfx_audio.features.whisper_checkpoint import Checkpoint
-    from tfx_audio.tasks import named
+    with _never_collected():
+        from tfx_audio.features.whisper_checkpoint import Checkpoint
+        from tfx_audio.tasks import named
 
     chosen = task and named.resolve(task)
     progress.report("Fetching the encoder", 0)

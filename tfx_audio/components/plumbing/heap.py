@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import gc
 import glob
+import itertools
 import os
 import threading
 from collections.abc import Iterator
@@ -51,18 +52,24 @@ class PeakMemory:
         self._thread.join()
 
     def _watch(self) -> None:
-        while True:
-            self.peak = max(self.peak, _resident(str(os.getpid())))
+        for tick in itertools.count():
+            # Finding children means a file for each of TensorFlow's scores of threads.
+            if tick % 10 == 0:
+                family = list(_with_descendants(str(os.getpid())))
+            self.peak = max(self.peak, sum(map(_resident, family)))
             if self._done.wait(0.1):
                 return
 
 
+def _with_descendants(pid: str) -> Iterator[str]:
+    yield pid
+    for path in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(OSError), open(path) as file:
+            for child in file.read().split():
+                yield from _with_descendants(child)
+
+
 def _resident(pid: str) -> int:
-    total = 0
-    with contextlib.suppress(OSError):
-        with open(f"/proc/{pid}/statm") as file:
-            total = int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        for path in glob.glob(f"/proc/{pid}/task/*/children"):
-            with open(path) as file:
-                total += sum(map(_resident, file.read().split()))
-    return total
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return 0
