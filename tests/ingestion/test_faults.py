@@ -161,12 +161,12 @@ def test_an_output_is_never_overwritten_unasked(tmp_path):
 def test_a_fault_that_is_not_the_files_stops_the_run(bundled, clean, tmp_path, harm, message):
     site = f"""if True:
         import itertools, sqlite3, numpy
-        calls, original = itertools.count(), numpy.einsum
+        calls, original = itertools.count(), numpy.ascontiguousarray
         def faulty(*arguments, **options):
             if next(calls) == 12:
                 raise {harm}
             return original(*arguments, **options)
-        numpy.einsum = faulty
+        numpy.ascontiguousarray = faulty
     """
     env = {"PYTHONPATH": str(put(tmp_path / "site/sitecustomize.py", site).parent)}
     arguments = ["ingest", bundled, tmp_path / "out", *FLAGS]
