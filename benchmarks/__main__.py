@@ -10,9 +10,11 @@ from benchmarks import measure
 NAMES = (
     "ingest-speed",
     "epoch-speed",
+    "log-mel-speed",
     "helpers-speed",
     "views",
     "tfx-speed",
+    "demo-speed",
     "ingest-scale",
     "listing",
     "pipeline-memory",

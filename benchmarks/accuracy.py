@@ -64,7 +64,7 @@ ROWS: dict[str, tuple[Callable[[Path, Path], Runs], float, float]] = {
 
 
 def main(work: Path, repeats: int) -> None:
-    """ROWS=an4,fsdd and MODELS=encoder choose a part."""
+    """ROWS=an4,fsdd, MODELS=encoder and PARTS="theo,fold 2" choose some of the runs."""
     if "CORPORA" not in os.environ:
         print("Not run: set CORPORA to a folder that holds fsdd, esc10 and an4.")
         return
@@ -74,9 +74,10 @@ def main(work: Path, repeats: int) -> None:
         for model in os.environ.get("MODELS", "default,encoder").split(","):
             more, found, times = ["--encoder", ENCODER] * (model == "encoder"), {}, []
             for part, (source, *flags) in runs(corpora, work):
-                done = measure.run(
-                    [*measure.COMMAND, "run", source, out, *flags, *more, "--json"], out
-                )
+                if part not in os.environ.get("PARTS", part).split(","):
+                    continue
+                command = [*measure.COMMAND, "run", source, out, *flags, *more, "--json"]
+                done = measure.run(command, out, pause=3)
                 metric = (test := done.said["test"])["metric"]
                 found[part] = round(100 * test[metric], 2)
                 times.append(done.seconds)

@@ -12,6 +12,8 @@ from benchmarks import measure
 
 LABELS = ("alto", "bass", "soprano", "tenor")
 _DISTINCT = 100
+# A whole number of batches, since DALI fills up the last.
+VARIED = int(os.environ.get("CLIPS", 4800))
 
 
 def made(path: Path, make: Callable[[Path], object]) -> Path:
@@ -78,6 +80,25 @@ def clips(
     name = f"{count}x{seconds:g}s-{rate}x{channels}-{suffix}"
     return made(
         work / name, lambda path: fill(path, count, writer(seconds, rate, channels), suffix)
+    )
+
+
+def varied(work: Path, suffix: str = "flac") -> Path:
+    """Returns `VARIED` clips of 4 to 16 seconds."""
+
+    def write(path: Path, seed: int) -> None:
+        seconds = np.random.default_rng(seed).uniform(4, 16)
+        soundfile.write(path, (voice(seed, seconds) * 32767).astype(np.int16), 16_000)
+
+    return made(work / f"{VARIED}-varied-{suffix}", lambda path: fill(path, VARIED, write, suffix))
+
+
+def ingested(source: Path, *command: str | Path) -> Path:
+    """Returns a corpus as a dataset. `command` is another release's, if that is to write it."""
+    name = f"{source.name}-ingested{'-by-release' * bool(command)}"
+    return made(
+        source.with_name(name),
+        lambda out: measure.run([*(command or measure.COMMAND), "ingest", source, out]),
     )
 
 

@@ -1,33 +1,46 @@
-"""How fast is an epoch of float32 batches?"""
+"""How fast is an epoch of padded float32 audio?"""
 
 from pathlib import Path
+from typing import Any
 
-import tfx_audio
-from benchmarks import corpus, measure, peers
-from benchmarks.ingest_speed import job
-from benchmarks.jobs.audio import BATCH, EPOCHS
+from benchmarks import corpus, ingest_speed, measure, peers, release
+from benchmarks.jobs.epochs import AUDIO_EPOCHS, BATCH
 from benchmarks.measure import target
 
 
+def job(name: str, *arguments: object, **options: Any) -> measure.Command:
+    return measure.function("jobs.epochs", name, *arguments, **options)
+
+
 def main(work: Path, repeats: int) -> None:
-    source, other = corpus.clips(work, 5000), {"python": peers.python(work)}
-    dataset = corpus.made(work / "ingested", lambda path: tfx_audio.ingest(source, path))
+    source, other = corpus.varied(work), {"python": peers.python(work)}
+    dataset = corpus.ingested(source)
+    old = corpus.ingested(source, *release.inside(release.home(work)), *measure.COMMAND)
     exported = corpus.exported(dataset)
     arrow = corpus.made(
-        work / "arrow", lambda path: measure.run(job("hugging_face", source, path, **other))
+        source.with_name(f"{source.name}-arrow"),
+        lambda path: measure.run(ingest_speed.job("hugging_face", source, path, **other)),
     )
     commands = {
-        "`from_records`, shuffled": job("our_epoch", dataset, "audio"),
-        "The same, with every feature": job("our_epoch", dataset),
-        "Hand-written tf.data, in order": job("hand_epoch", dataset),
-        "Hugging Face `to_tf_dataset`, shuffled": job("hugging_face_tf_epoch", arrow, **other),
-        "Hugging Face numpy reader, in order": job("hugging_face_numpy_epoch", arrow, **other),
-        **{f"Grain, shuffled, {n} threads": job("grain_epoch", exported, n) for n in (2, 4)},
+        "`from_records`, shuffled, with every feature": job("our_audio", dataset),
+        "The same, audio alone": job("our_audio", dataset, "audio"),
+        "`Records.batches`, shuffled, with every feature": job("our_numpy", dataset),
+        f"Commit {release.COMMIT}, with every feature": job(
+            "our_audio", old, library=release.library(work)
+        ),
+        "Hand-written tf.data, in order": job("hand_written", dataset),
+        "Hugging Face `to_tf_dataset`, shuffled": job("hugging_face_tf", arrow, **other),
+        "Hugging Face numpy reader, in order": job("hugging_face_numpy", arrow, **other),
+        **{
+            f"Grain, shuffled, {n} threads": job("grain_audio", exported, dataset, n)
+            for n in (2, 4)
+        },
     }
-    title = f"{EPOCHS} epochs of 5,000 ten-second clips, in batches of {BATCH}"
-    ours, _, hand, hugging, _, *grain = measure.compare(
-        title, commands, repeats=repeats, agree="check"
-    ).values()
-    target("Over hand-written tf.data", hand.seconds / ours.seconds, least=1.3)
-    target("Over Grain at its best", min(g.seconds for g in grain) / ours.seconds, least=1.5)
-    target("Over to_tf_dataset", hugging.seconds / ours.seconds, least=5)
+    title = f"{AUDIO_EPOCHS} epochs of {corpus.VARIED:,} clips of 4 to 16 s, in batches of {BATCH}"
+    results = measure.compare(title, commands, repeats=repeats, agree="check").values()
+    ours, _, _, released, hand, hugging, numpy, *grain = (figures.seconds for figures in results)
+    target(f"Over commit {release.COMMIT}", released / ours, least=2.5)
+    target("Over hand-written tf.data", hand / ours, least=1.3)
+    target("Over to_tf_dataset", hugging / ours, least=5)
+    target("Over Hugging Face's numpy reader", numpy / ours, least=1.3)
+    target("Over Grain at its best", min(grain) / ours, least=2)

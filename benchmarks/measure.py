@@ -51,8 +51,11 @@ class Checked:
     check: Command
 
 
-def run(command: Command, out: Path | None = None) -> Figures:
-    """Runs a command to its end. `out` is emptied before, and weighed after."""
+def run(command: Command, out: Path | None = None, *, pause: float = 0.2) -> Figures:
+    """Runs a command to its end. `out` is emptied before, and weighed after.
+
+    Memory is read after each `pause`, in seconds. At the default, that costs up to 5% of a core.
+    """
     if out:
         shutil.rmtree(out, ignore_errors=True)
     # What an earlier command wrote must not be flushed on this one's time.
@@ -69,8 +72,7 @@ def run(command: Command, out: Path | None = None) -> Figures:
             sizes, heaps = _sample(process, cpu)
             heap = max(heap, sum(heaps))
             peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
-            # Reading the memory maps costs a busy core about a percent at this pace.
-            select.select([ended], [], [], 0.2)
+            select.select([ended], [], [], pause)
         seconds = time.perf_counter() - start
         os.close(ended)
         stdout.seek(0)
@@ -166,8 +168,16 @@ def target(
 
 
 def function(
-    module: str, name: str, *arguments: object, python: str | Path = sys.executable
+    module: str,
+    name: str,
+    *arguments: object,
+    python: str | Path = sys.executable,
+    library: Path | None = None,
 ) -> Command:
-    """Returns a command that calls a function of these benchmarks and prints its result."""
-    call = f"import json, sys, benchmarks.{module} as m; print(json.dumps(m.{name}(*sys.argv[1:])))"
-    return [python, "-c", call, *map(str, arguments)]
+    """Returns a command that calls a function of these benchmarks and prints its result.
+
+    `library` is a folder that has another tfx_audio.
+    """
+    first = f"sys.path.insert(0, {str(library)!r}); " * bool(library)
+    call = f"import benchmarks.{module} as m; print(json.dumps(m.{name}(*sys.argv[1:])))"
+    return [python, "-c", f"import json, sys; {first}{call}", *map(str, arguments)]

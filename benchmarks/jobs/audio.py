@@ -1,4 +1,4 @@
-"""Each tool's ingest, its readers, and a check of what it stored."""
+"""Each tool's ingest, a check of what it stored, and random reads of FLAC."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,6 @@ import numpy as np
 from benchmarks.jobs import timed
 
 Result = dict[str, Any]
-BATCH, SAMPLES, EPOCHS = 32, 160_000, 10
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
 
 
@@ -19,8 +18,11 @@ def _paths(corpus: str) -> list[str]:
 
 
 def _totals(clips: Iterable[np.ndarray]) -> Result:
-    """Counts the clips and their samples, and sums a sample from each."""
-    found = [(len(c), round(float(c[4000]) * (1 if c.dtype.kind == "i" else 32768))) for c in clips]
+    """Counts the clips and their samples, and sums a few samples from all over each."""
+    found = [
+        (len(c), round(c[::997].sum(dtype=float) * (1 if c.dtype.kind == "i" else 32768)))
+        for c in clips
+    ]
     return {"check": [len(found), *map(sum, zip(*found, strict=True))]}
 
 
@@ -67,13 +69,15 @@ def _generate(paths: list[str]) -> Iterator[dict[str, Any]]:
 def hugging_face(corpus: str, out: str) -> Result:
     from datasets import Dataset
 
+    # Its default of 1,000 rows would hold 300 MB of ten-second clips in each process.
+    paths = {"paths": _paths(corpus)}
     Dataset.from_generator(
-        _generate, gen_kwargs={"paths": _paths(corpus)}, num_proc=2, cache_dir=out
+        _generate, gen_kwargs=paths, num_proc=2, cache_dir=out, writer_batch_size=64
     )
     return {}
 
 
-def _open_hugging_face(out: str) -> Any:
+def open_hugging_face(out: str) -> Any:
     from datasets import Dataset, concatenate_datasets
 
     parts = [Dataset.from_file(str(path)) for path in sorted(Path(out).rglob("*.arrow"))]
@@ -81,71 +85,8 @@ def _open_hugging_face(out: str) -> Any:
 
 
 def check_hugging_face(out: str) -> Result:
-    table = _open_hugging_face(out).with_format("numpy", dtype=np.int16)
+    table = open_hugging_face(out).with_format("numpy", dtype=np.int16)
     return _totals(row["audio"] for row in table)
-
-
-def _epoch(batches: Callable[[], Iterable[Any]]) -> Result:
-    def epoch() -> list[int]:
-        columns = [np.array(batch[:, 4000]) for batch in batches()]
-        assert all(column.dtype == np.float32 for column in columns)
-        return [sum(map(len, columns)), int(np.concatenate(columns).sum(dtype=float) * 32768)]
-
-    # One epoch takes half a second, which a neighbour on the machine can double.
-    return timed(lambda: [epoch() for _ in range(EPOCHS)], epoch)
-
-
-def our_epoch(path: str, *columns: str) -> Result:
-    from tfx_audio import data
-
-    dataset = data.from_records(path, batch_size=BATCH, shuffle=True, columns=columns or None)
-    return _epoch(lambda: (batch["audio"] for batch in dataset))
-
-
-def hand_epoch(path: str) -> Result:
-    import tensorflow as tf
-
-    def parse(records: tf.Tensor) -> tf.Tensor:
-        audio = tf.io.parse_example(records, {"audio": tf.io.FixedLenFeature([], tf.string)})[
-            "audio"
-        ]
-        return tf.cast(tf.io.decode_raw(audio, tf.int16), tf.float32) / 32768
-
-    records = tf.data.TFRecordDataset(sorted(map(str, Path(path, "Split-train").iterdir())))
-    options = tf.data.Options()
-    # As in our datasets: with the tuner on, an epoch often waits at its end.
-    options.autotune.enabled = False
-    dataset = records.batch(BATCH).map(parse, 2).prefetch(2).with_options(options)
-    return _epoch(lambda: dataset)
-
-
-def grain_epoch(path: str, threads: str) -> Result:
-    import grain
-
-    def scale(record: bytes) -> np.ndarray:
-        samples = np.frombuffer(record, np.int16, offset=len(record) - 2 * SAMPLES)
-        return np.multiply(samples, np.float32(1 / 32768), dtype=np.float32)
-
-    source = grain.sources.ArrayRecordDataSource(sorted(map(str, Path(path).iterdir())))
-    batches = grain.MapDataset.source(source).shuffle(0).map(scale).batch(BATCH)
-    options = grain.ReadOptions(num_threads=int(threads), prefetch_buffer_size=2 * int(threads))
-    return _epoch(lambda: batches.to_iter_dataset(options))
-
-
-def hugging_face_tf_epoch(out: str) -> Result:
-    import tensorflow as tf
-
-    dataset = _open_hugging_face(out).to_tf_dataset(batch_size=BATCH, columns="audio", shuffle=True)
-    scaled = dataset.map(lambda audio: tf.cast(audio, tf.float32) / 32768)
-    return _epoch(lambda: scaled)
-
-
-def hugging_face_numpy_epoch(out: str) -> Result:
-    table = _open_hugging_face(out).with_format("numpy", dtype=np.int16)
-    scale = np.float32(1 / 32768)
-    return _epoch(
-        lambda: (np.multiply(b["audio"], scale, dtype=np.float32) for b in table.iter(BATCH))
-    )
 
 
 def _random_clips(read: Callable[[int], np.ndarray], count: int) -> Result:

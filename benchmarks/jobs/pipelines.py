@@ -3,12 +3,15 @@
 import glob
 import os
 import time
+import zlib
 from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 import soundfile
 import tensorflow as tf
+import tensorflow_data_validation as tfdv
 import tensorflow_transform as tft
 from tfx import v1 as tfx
 from tfx.components.example_gen import base_example_gen_executor, component
@@ -17,6 +20,11 @@ from tfx.dsl.components.base import executor_spec
 from tfx_audio import components, features
 from tfx_audio.components.plumbing import private_api
 
+STOCK_SCHEMA = " ".join(
+    f'feature {{ name: "{name}" type: BYTES presence {{ min_fraction: 1 }} '
+    "shape { dim { size: 1 } } }"
+    for name in ("audio", "label")
+)
 STOCK_BEAM_ARGS = [
     # Beam's runner with every stage shared, and without the timer that makes it drop records.
     "--runner=tfx_audio.components.plumbing.private_api.LocalRunner",
@@ -68,36 +76,70 @@ def stock_preprocessing(inputs: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def run(kind: str, corpus: str, out: str) -> dict[str, Any]:
-    if kind == "ours":
-        example_gen = components.AudioExampleGen(corpus)
-        describe, transform = components.AudioStatisticsGen, components.AudioTransform
-        function, beam_args = "tfx_audio.preprocessing.preprocessing_fn", []
-    else:
-        executor = executor_spec.BeamExecutorSpec(
-            BytesExecutor if kind == "bytes" else FloatsExecutor
-        )
-        example_gen = component.FileBasedExampleGen(corpus, custom_executor_spec=executor)
-        describe, transform = tfx.components.StatisticsGen, tfx.components.Transform
-        function, beam_args = f"{__name__}.stock_preprocessing", STOCK_BEAM_ARGS
+def _ours(corpus: str, matched: bool) -> list[Any]:
+    compression = "gzip" if matched else None
+    example_gen = components.AudioExampleGen(corpus, compression=compression)
     examples = example_gen.outputs["examples"]
-    statistics = describe(examples)
+    statistics = components.AudioStatisticsGen(examples)
     schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
-    last = transform(examples, schema.outputs["schema"], preprocessing_fn=function)
-    store = tfx.orchestration.metadata.sqlite_metadata_connection_config(f"{out}/metadata")
-    pipeline = tfx.dsl.Pipeline(
-        "bench", out, store, [example_gen, statistics, schema, last], beam_pipeline_args=beam_args
+    transform = components.AudioTransform(
+        examples,
+        schema.outputs["schema"],
+        preprocessing_fn="tfx_audio.preprocessing.preprocessing_fn",
+        compression=compression,
+        disable_statistics=matched,
     )
+    return [example_gen, statistics, schema, transform]
+
+
+def _stock(corpus: str, executor: type, matched: bool, out: str) -> list[Any]:
+    spec = executor_spec.BeamExecutorSpec(executor)
+    example_gen = component.FileBasedExampleGen(corpus, custom_executor_spec=spec)
+    examples = example_gen.outputs["examples"]
+    options = tfdv.StatsOptions(feature_allowlist=["label"]) if matched else None
+    statistics = tfx.components.StatisticsGen(examples, stats_options=options)
+    if matched:
+        # Beam has no option for its level of compression, and ours is 1.
+        zlib.Z_DEFAULT_COMPRESSION = 1
+        os.makedirs(out)
+        Path(out, "schema.pbtxt").write_text(STOCK_SCHEMA)
+        schema = tfx.components.ImportSchemaGen(f"{out}/schema.pbtxt")
+    else:
+        schema = tfx.components.SchemaGen(statistics.outputs["statistics"])
+    transform = tfx.components.Transform(
+        examples,
+        schema.outputs["schema"],
+        preprocessing_fn=f"{__name__}.stock_preprocessing",
+        disable_statistics=matched,
+    )
+    return [example_gen, statistics, schema, transform]
+
+
+def run(kind: str, corpus: str, out: str, settings: str = "default") -> dict[str, Any]:
+    """With "matched" settings both sides write gzip, and neither describes the audio's values."""
+    if kind == "ours":
+        parts, beam_args = _ours(corpus, settings == "matched"), []
+    else:
+        executor = BytesExecutor if kind == "bytes" else FloatsExecutor
+        parts, beam_args = _stock(corpus, executor, settings == "matched", out), STOCK_BEAM_ARGS
+    store = tfx.orchestration.metadata.sqlite_metadata_connection_config(f"{out}/metadata")
+    pipeline = tfx.dsl.Pipeline("bench", out, store, parts, beam_pipeline_args=beam_args)
     steps = []
     for _, step in private_api.single_steps(pipeline, private_api.new_run_id()):
         start = time.perf_counter()
         tfx.orchestration.LocalDagRunner().run_with_ir(step)
         steps.append(time.perf_counter() - start)
+    return {"seconds": sum(steps), "steps": steps} | _stored_features(out)
+
+
+def _stored_features(out: str) -> dict[str, Any]:
+    """Counts the frames, and gives each band's mean magnitude."""
     shards = glob.glob(f"{out}/*/transformed_examples/*/Split-*/*")
-    records = tf.data.TFRecordDataset(shards, "GZIP" if shards[0].endswith(".gz") else "")
-    # Every record holds 998 x 64 floats, and a little more.
-    return {
-        "seconds": sum(steps),
-        "steps": steps,
-        "check": sum(len(r.numpy()) // (998 * 64 * 4) for r in records),
-    }
+    frames, total = 0, np.zeros(64)
+    for record in tf.data.TFRecordDataset(shards, "GZIP" if shards[0].endswith(".gz") else ""):
+        held = tf.train.Example.FromString(record.numpy()).features.feature
+        name = next(name for name in held if held[name].float_list.value)
+        spec = {name: tf.io.FixedLenFeature([998, 64], tf.float32)}
+        bands = tf.io.parse_single_example(record, spec)[name].numpy()
+        frames, total = frames + len(bands), total + np.abs(bands).sum(0)
+    return {"check": frames, "means": (total / frames).tolist()}
