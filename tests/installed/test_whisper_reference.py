@@ -29,4 +29,6 @@ def test_every_state_is_the_references(seconds):
 
     encoder = whisper.Encoder(Checkpoint.open(NAME), (0, 0.25, 0.5, 0.75, 1), 1)
     for found, state in zip(encoder.states(samples.astype(np.float32)), expected, strict=True):
-        np.testing.assert_allclose(found, state[0].numpy(), atol=2e-3, rtol=1e-3)
+        # Attention magnifies rounding in a few frames, by an amount that varies with the processor.
+        np.testing.assert_allclose(found, state[0].numpy(), atol=1e-2, rtol=1e-3)
+        assert np.abs(found - state[0].numpy()).mean() < 5e-5
