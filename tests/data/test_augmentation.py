@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import tfx_audio
 from tfx_audio import Records, data, features
+from tfx_audio.features import filtering
 
 LENGTHS = np.array([8000, 3001, 500, 6000] * 4)
 INSIDE = np.arange(8000) < LENGTHS[:, None]
@@ -76,6 +77,15 @@ def test_a_change_of_speed_agrees_with_a_resampler(speed):
 def test_speeding_up_does_not_alias():
     audio, _ = features.SpeedChange(min_speed=1.2, max_speed=1.2)([sine(7600)], [8000], 0)
     assert np.abs(audio[0, 100:-100]).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("length", "taps"), [(1, 9), (256, 256), (257, 256), (3000, 257), (300, 900), (5000, 1)]
+)
+def test_convolution_in_blocks_has_no_seam(length, taps):
+    clip, response = np.split(np.random.default_rng(0).normal(size=length + taps), [length])
+    found = filtering.convolved(*(tf.constant(x, tf.float32) for x in (clip, response)))
+    np.testing.assert_allclose(found, np.convolve(clip, response)[:length], atol=1e-4)
 
 
 def test_reverberation_convolves_from_the_direct_sound_and_keeps_the_level(tmp_path):

@@ -7,6 +7,7 @@ import gc
 import importlib.util
 import json
 import os
+import platform
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -73,9 +74,7 @@ def run(
     elif is_dataset:
         raise OptionError(f"{source} is a dataset, not a corpus. `inspect` describes it.")
     _check_modules(preprocessing, trainer)
-    # Before threads start, so that none keeps freed blocks of its own.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
+    _tune_process()
     with terminal.session(verbose=verbose):
         chosen, checkpoint = _resolved(task, None if options.dry_run else encoder)
         if chosen and not is_dataset:
@@ -138,6 +137,16 @@ def run(
         lines = [*_outcome(result, min_accuracy), f"The report is {os.path.join(out, REPORT)}"]
         click.echo("\n".join([str(summary), *map(printable, lines)]))
     return result.blessing.blessed
+
+
+def _tune_process() -> None:
+    """Must come before TensorFlow is imported and threads start."""
+    # So that no thread keeps freed blocks of its own.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+    # TensorFlow chooses oneDNN only on the newest processors, but it trains faster on others too.
+    if platform.machine() == "x86_64":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 @contextlib.contextmanager

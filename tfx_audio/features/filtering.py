@@ -35,8 +35,10 @@ def at_speed(clip: tf.Tensor, speed: tf.Tensor) -> tf.Tensor:
 def convolved(clip: tf.Tensor, response: tf.Tensor) -> tf.Tensor:
     """Returns the start of a convolution, as long as the clip."""
     response = response[: tf.size(clip)]
-    # Any size but a power of two is several times slower.
-    powers = tf.constant([1 << n for n in range(1, 31)])
-    size = tf.gather(powers, tf.searchsorted(powers, [tf.size(clip) + tf.size(response)]))
-    product = tf.signal.rfft(clip, size) * tf.signal.rfft(response, size)
-    return tf.signal.irfft(product, size)[: tf.size(clip)]
+    # Any size but a power of two is several times slower, and so is one long transform.
+    powers = tf.constant([1 << n for n in range(8, 30)])
+    block = tf.gather(powers, tf.searchsorted(powers, [tf.size(response)]))
+    rows = tf.reshape(tf.pad(clip, [[0, -tf.size(clip) % block[0]]]), [-1, block[0]])
+    product = tf.signal.rfft(rows, 2 * block) * tf.signal.rfft(response, 2 * block)
+    own, tails = tf.split(tf.signal.irfft(product, 2 * block), 2, axis=1)
+    return tf.reshape(own + tf.pad(tails[:-1], [[1, 0], [0, 0]]), [-1])[: tf.size(clip)]
