@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfx_audio.features import named
+from tfx_audio.features import named, spectral
 
 
 class _Spectral(keras.layers.Layer):
@@ -27,8 +27,7 @@ class _Spectral(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         *batch, time = input_shape
-        frames = None if time is None else 1 + max(time - self._window, 0) // self._hop
-        return (*batch, frames, self._width)
+        return (*batch, spectral.static_frame_count(time, self._window, self._hop), self._width)
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable, **dict(self._options)}

@@ -69,7 +69,7 @@ def log_mel(
     is_small = (signal.shape.num_elements() or math.inf) < _LARGE_SAMPLES
     is_whole = tf.executing_eagerly() or not clips or is_small
     found = bands(signal) if is_whole else _in_stretches(bands, signal, window, hop)
-    found.set_shape([*clips, time and 1 + (time - window) // hop, mels])
+    found.set_shape([*clips, static_frame_count(time, window, hop), mels])
     return found
 
 
@@ -123,6 +123,11 @@ def mfcc(
 def frame_count(num_samples: Any, window: int, hop: int) -> tf.Tensor:
     """Counts the frames of clips that are padded to at least one window."""
     return 1 + tf.maximum(num_samples - window, 0) // hop
+
+
+def static_frame_count(time: int | None, window: int, hop: int) -> int | None:
+    """`frame_count` for a shape, whose length may be unknown."""
+    return None if time is None else 1 + max(time - window, 0) // hop
 
 
 def as_waveform(waveform: Any) -> tf.Tensor:
