@@ -71,20 +71,24 @@ def main(work: Path, repeats: int) -> None:
     corpora, out = Path(os.environ["CORPORA"]).resolve(), work / "out"
     for name in os.environ.get("ROWS", ",".join(ROWS)).split(","):
         runs, *targets = ROWS[name]
+        parts = dict(runs(corpora, work))
+        chosen = [part for part in parts if part in os.environ.get("PARTS", part).split(",")]
+        if not chosen:
+            print(f"Not run: PARTS has none of {name}'s, which are {', '.join(parts)}.")
+            continue
         for model in os.environ.get("MODELS", "default,encoder").split(","):
-            more, found, times = ["--encoder", ENCODER] * (model == "encoder"), {}, []
-            for part, (source, *flags) in runs(corpora, work):
-                if part not in os.environ.get("PARTS", part).split(","):
-                    continue
+            more, found, times = ["--encoder", ENCODER] * (model == "encoder"), [], []
+            for part in chosen:
+                source, *flags = parts[part]
                 command = [*measure.COMMAND, "run", source, out, *flags, *more, "--json"]
                 done = measure.run(command, out, pause=3)
                 metric = (test := done.said["test"])["metric"]
-                found[part] = round(100 * test[metric], 2)
+                found.append(100 * test[metric])
                 times.append(done.seconds)
-                took = f"{done.seconds:.0f} s, {done.cpu_seconds:.0f} CPU s"
-                print(f"{name}, {model}, {part}: {found[part]}% in {took}", flush=True)
-            bound = {
-                "most" if metric == "word_error_rate" else "least": targets[model == "encoder"]
-            }
-            measure.target(f"{name}, {model}: {metric}", statistics.fmean(found.values()), **bound)
+                steps = {step["name"]: step["seconds"] for step in done.said["steps"]}
+                took = f"{done.seconds:.0f} s ({steps['Trainer']:.0f} in the Trainer)"
+                print(f"{name}, {model}, {part}: {found[-1]:.2f}% in {took}", flush=True)
             measure.target(f"{name}, {model}: longest run, seconds", max(times), most=MOST_SECONDS)
+            if len(chosen) == len(parts):
+                bound = {"most" if metric == "word_error_rate" else "least": targets[bool(more)]}
+                measure.target(f"{name}, {model}: {metric}", statistics.fmean(found), **bound)

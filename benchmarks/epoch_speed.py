@@ -37,9 +37,10 @@ def main(work: Path, repeats: int) -> None:
         },
     }
     title = f"{AUDIO_EPOCHS} epochs of {corpus.VARIED:,} clips of 4 to 16 s, in batches of {BATCH}"
-    results = measure.compare(title, commands, repeats=repeats, agree="check").values()
+    results = list(measure.compare(title, commands, repeats=repeats, agree="check").values())
     ours, _, _, released, hand, hugging, numpy, *grain = (figures.seconds for figures in results)
     target(f"Over commit {release.COMMIT}", released / ours, least=2.5)
+    target("Memory over that commit's", results[0].peak_mib / results[3].peak_mib, most=1.05)
     target("Over hand-written tf.data", hand / ours, least=1.3)
     target("Over to_tf_dataset", hugging / ours, least=5)
     target("Over Hugging Face's numpy reader", numpy / ours, least=1.3)

@@ -22,7 +22,7 @@ def tidied() -> Iterator[None]:
     """Releases free memory after a block.
 
     Meanwhile the collector passes over what existed before. With TFX imported, a full collection
-    takes half a second.
+    takes half a second. A program that has frozen its own objects, as `run` does, keeps them so.
     """
     is_outermost = not gc.get_freeze_count()
     if is_outermost:
