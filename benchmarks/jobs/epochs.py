@@ -28,7 +28,7 @@ def _epochs(batches: Callable[[], Iterable[Any]], count: int) -> Result:
     timing = timed(lambda: [sum(1 for _ in batches()) for _ in range(count)])
     # Sums of 16-bit samples are exact in float64, in any order.
     return timing | {
-        "check": [length, *[float(total)] * (total.ndim == 0)],
+        "check": [length] if total.ndim else [length, float(total)],
         "means": (total / length).tolist(),
     }
 
