@@ -74,6 +74,8 @@ typedef struct {
     const char *name;
     /* Turns int16 into floats from -1 to 1. With `is_far`, `out` will not be read soon. */
     void (*scale)(const uint8_t *pcm16, size_t count, float *out, bool is_far);
+    /* Writes zeros that will not be read soon. */
+    void (*clear_far)(uint8_t *out, size_t size);
     /* Fills [frames, width]. `samples` has `count` values, and then a window of zeros. */
     void (*spectra)(const Plan *plan, const float *samples, size_t count, float *out, size_t frames,
                     void *scratch);

@@ -96,10 +96,13 @@ static void *fill_rows(void *argument) {
         uint8_t *out = batch->out + row * batch->row_bytes;
         uint8_t *samples = plan ? scratch + scratch_bytes(plan) : out;
         size_t size = put_samples(batch, row, piece, samples);
-        memset(samples + size, 0, plan ? plan->window * sizeof(float) : batch->row_bytes - size);
-        if (plan)
-            batch->vectors->spectra(plan, (float *)samples, size / sizeof(float), (float *)out,
-                                    batch->row_bytes / sizeof(float) / plan->width, scratch);
+        if (!plan) {
+            batch->vectors->clear_far(out + size, batch->row_bytes - size);
+            continue;
+        }
+        memset(samples + size, 0, plan->window * sizeof(float));
+        batch->vectors->spectra(plan, (float *)samples, size / sizeof(float), (float *)out,
+                                batch->row_bytes / sizeof(float) / plan->width, scratch);
     }
     free(memory);
     return NULL;

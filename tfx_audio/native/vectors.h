@@ -47,6 +47,15 @@ TARGET static void scale(const uint8_t *pcm16, size_t count, float *out, bool is
     for (; n < count; n++) out[n] = scaled(pcm16, n);
 }
 
+TARGET static void clear_far(uint8_t *out, size_t size) {
+    size_t at = MIN(-(uintptr_t)out % 64, size);
+    memset(out, 0, at);
+    for (; at + sizeof(Floats) <= size; at += sizeof(Floats))
+        STORE_FAR((Floats *)(out + at), (Floats){0});
+    FINISH_FAR();
+    memset(out + at, 0, size - at);
+}
+
 TARGET INLINE Point plus(Point a, Point b) { return (Point){a.re + b.re, a.im + b.im}; }
 
 TARGET INLINE Point minus(Point a, Point b) { return (Point){a.re - b.re, a.im - b.im}; }

@@ -15,5 +15,5 @@
 
 #include "vectors.h"
 
-const Vectors avx2_vectors = {"AVX2", scale, spectra};
+const Vectors avx2_vectors = {"AVX2", scale, clear_far, spectra};
 #endif

@@ -11,4 +11,4 @@
 
 #include "vectors.h"
 
-const Vectors portable_vectors = {"portable", scale, spectra};
+const Vectors portable_vectors = {"portable", scale, clear_far, spectra};

@@ -13,7 +13,8 @@ from tfx_audio.common.errors import OptionError
 
 # TensorFlow and JAX take over an array without a copy only at this alignment.
 ALIGNMENT = 64
-_MOST_SPARE = 4
+# All that a feed has in flight, so that the next epoch needs no fresh memory.
+_MOST_SPARE = 8
 _WORTH_REUSING = 1 << 16
 
 
