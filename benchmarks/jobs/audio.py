@@ -34,7 +34,8 @@ def _decoded(path: str) -> np.ndarray:
     import soxr
 
     stereo, rate = soundfile.read(path, dtype="float32")
-    return soxr.resample((stereo[:, 0] + stereo[:, 1]) / 2, rate, 16_000)
+    mono = soxr.resample((stereo[:, 0] + stereo[:, 1]) / 2, rate, 16_000)
+    return np.rint(mono * 32768).astype(np.int16)
 
 
 def only_decode(corpus: str) -> Result:
