@@ -2,7 +2,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 COMPILE := scripts/uv.sh pip compile --quiet --no-header --no-annotate --python $(BIN)/python \
 	pyproject.toml requirements/dev.in \
-	$(addprefix --extra ,tfx encoder av array-record s3 gcs)
+	$(addprefix --extra ,tfx encoder av array-record s3 gcs dask tflite onnx)
 
 .PHONY: demo test lint bench venv pins
 

@@ -14,8 +14,8 @@ from tfx import v1 as tfx
 from tests.helpers import ROOT
 from tfx_audio import components
 from tfx_audio.components.plumbing import private_api
-from tfx_audio.components.plumbing.reading import READ_STEP
 from tfx_audio.ingestion import beam_flags
+from tfx_audio.ingestion.beam_flags import READ_STEP
 
 
 @pytest.mark.parametrize(
@@ -122,10 +122,10 @@ def test_every_local_runner_is_the_one_that_loses_no_record(runner):
     assert isinstance(executor.new_pipeline([f"--runner={runner}"]).runner, private_api.LocalRunner)
 
 
-def test_one_module_imports_the_private_parts():
+def test_one_module_for_components_and_one_for_clusters_import_the_private_parts():
     private = re.compile(
         r"(?m)^ *(from|import) (tfx\.(?!v1)|tfx_bsl|tensorflow_transform\.(?!beam as)"
-        r"|apache_beam\.(?!options))"
+        r"|apache_beam\.(?!options|io.filesystems))"
     )
     users = [p.name for p in ROOT.glob("tfx_audio/**/*.py") if private.search(p.read_text())]
-    assert users == ["private_api.py"]
+    assert users == ["private_api.py"] * 2

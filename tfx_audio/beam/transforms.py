@@ -10,7 +10,8 @@ import apache_beam as beam
 
 from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.corpora.selection import Selection
-from tfx_audio.ingestion.beam_process import write_bundles
+from tfx_audio.ingestion.beam_flags import READ_STEP
+from tfx_audio.ingestion.beam_steps import write_bundles
 from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan, planned
@@ -27,7 +28,7 @@ class IngestAudio(beam.PTransform):
     """`tfx_audio.ingest` as a root step. It yields one Summary when the dataset is finished.
 
     The corpus is listed when the step is applied. The pipeline is the caller's, so nothing locks
-    `out` while it runs, and a decoder that crashes is left to the runner's retries.
+    `out` while it runs.
     """
 
     def __init__(self, source: files.Path, out: files.Path, **options: Any) -> None:
@@ -62,7 +63,7 @@ class IngestAudio(beam.PTransform):
             if not plan.bundles:
                 _finish(None, storage, self._out, shared, options)
         return (
-            write_bundles(begin, bundles, output.job())
+            write_bundles(begin, bundles, output.job(), isolated=True)
             | "KeyAlike" >> beam.Map(_keyed)
             | "AwaitBundles" >> beam.GroupByKey()
             | "Publish" >> beam.Map(_finish, storage, self._out, shared, options)
@@ -115,7 +116,7 @@ class ReadRecords(beam.PTransform):
             begin
             | "ListShards"
             >> beam.Create([s for reader in records.readers for s in reader.shards()])
-            | "ReadShard" >> beam.FlatMap(_read, list(records.features))
+            | READ_STEP >> beam.FlatMap(_read, list(records.features))
         )
 
 

@@ -6,12 +6,23 @@ from tfx_audio.storage.settings import flag_value
 
 # By its full name: from Beam 2.68 "DirectRunner" means Prism, which downloads a binary.
 LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+DASK_RUNNER, SPARK_RUNNER = "tfx_audio.beam.DaskRunner", "tfx_audio.beam.SparkRunner"
+# It runs only a pipeline's last branch, and on Beam 2.61 splits groups. Ours takes its flags.
+_BEAMS_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+# The labels of the steps that are handed a shard or a bundle, which is where the work is.
+READ_STEP, WRITE_STEP = "ReadShard", "WriteBundle"
 
 
 def is_local(beam_args: Sequence[str]) -> bool:
     """Says whether the workers will run on this machine, in its Python environment."""
     runner = (flag_value(beam_args, "runner") or LOCAL_RUNNER).rpartition(".")[2].lower()
     return runner.removesuffix("runner") in ("fnapi", "direct", "bundlebaseddirect")
+
+
+def is_ours(beam_args: Sequence[str]) -> bool:
+    """Says whether the runner is local or one of ours, whose workers have all that they need."""
+    ours = DASK_RUNNER, SPARK_RUNNER, _BEAMS_DASK_RUNNER
+    return is_local(beam_args) or flag_value(beam_args, "runner") in ours
 
 
 def with_defaults(beam_args: Sequence[str], *, workers: int, processes: bool = False) -> list[str]:
@@ -21,9 +32,7 @@ def with_defaults(beam_args: Sequence[str], *, workers: int, processes: bool = F
         defaults["direct_num_workers"] = str(workers)
         if (flag_value(beam_args, "direct_num_workers") or str(workers)) != "1":
             defaults["direct_running_mode"] = "multi_processing" if processes else "multi_threading"
-    is_dask = "dask" in (flag_value(beam_args, "runner") or "").lower()
-    if is_dask and flag_value(beam_args, "dask_npartitions") is None:
-        # Otherwise Dask gives many bundles to one task.
-        defaults["dask_partition_size"] = "1"
+    if flag_value(beam_args, "runner") == _BEAMS_DASK_RUNNER:
+        return [*beam_args, f"--runner={DASK_RUNNER}"]
     missing = {name: v for name, v in defaults.items() if flag_value(beam_args, name) is None}
     return [*beam_args, *(f"--{name}={value}" for name, value in missing.items())]

@@ -6,17 +6,14 @@ all its workers, when that input closes.
 """
 
 import importlib
-import json
 import logging
 import os
-import queue
-import signal
 import sys
-import threading
 import traceback
 from typing import Any, cast
 
-from tfx_audio.ingestion import beam_flags
+from tfx_audio.common.errors import Error
+from tfx_audio.ingestion import beam_flags, child, failures
 
 LEAN = "--lean"
 # Beam imports these if they are installed, as they are beside TFX. That takes two thirds of its
@@ -25,36 +22,17 @@ _OPTIONAL = ("google.cloud", "google.auth", "google.api_core", "apitools", "boto
              "pandas", "IPython")  # fmt: skip
 
 
-def write_bundles(begin: Any, bundles: list[Any], job: Any) -> Any:
-    """Adds the steps that write each (number, fingerprint), and returns the numbers written."""
-    import apache_beam as beam
-
-    from tfx_audio.ingestion.worker import write_bundle
-
-    # One branch for all splits: the Dask runner computes only a pipeline's last branch.
-    return (
-        begin
-        | "ListBundles" >> beam.Create([tuple(bundle) for bundle in bundles])
-        | "WriteBundle" >> beam.Map(write_bundle, job)
-    )
-
-
 def run_pipeline(request: dict[str, Any]) -> None:
     import apache_beam as beam
     import msgspec
     from apache_beam.options.pipeline_options import PipelineOptions
 
+    from tfx_audio.ingestion.beam_steps import write_bundles
     from tfx_audio.ingestion.staging import Job
 
+    job, is_local = msgspec.convert(request["job"], Job), beam_flags.is_local(request["beam_args"])
     with beam.Pipeline(options=PipelineOptions(request["beam_args"])) as pipeline:
-        write_bundles(pipeline, request["bundles"], msgspec.convert(request["job"], Job))
-
-
-def _listen(requests: "queue.Queue[bytes]") -> None:
-    with open(0, "rb", closefd=False) as launcher:
-        for line in launcher:
-            requests.put(line)
-    os.killpg(0, signal.SIGKILL)
+        write_bundles(pipeline, request["bundles"], job, isolated=not is_local)
 
 
 def _import_beam(*, lean: bool) -> None:
@@ -66,16 +44,18 @@ def _import_beam(*, lean: bool) -> None:
 
 
 def main() -> None:
-    requests: queue.Queue[bytes] = queue.Queue()
-    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    requests = child.requests()
     # The launcher lists the corpus meanwhile.
     _import_beam(lean=LEAN in sys.argv)
     status = 0
     try:
-        request = json.loads(requests.get())
-        is_local = beam_flags.is_local(request["beam_args"])
-        logging.basicConfig(level=logging.WARNING if is_local else logging.INFO)
+        request = next(requests)
+        is_quiet = beam_flags.is_ours(request["beam_args"])
+        logging.basicConfig(level=logging.WARNING if is_quiet else logging.INFO)
         run_pipeline(request)
+    except Error as error:
+        print(failures.last_line(error))
+        status = 1
     except Exception as error:
         traceback.print_exc()
         # The last line of standard output is what the launcher shows.

@@ -1,10 +1,13 @@
 """Carries an error from a worker to the launcher, so that users see a sentence."""
 
+import json
+import signal
 from typing import Any
 
 from tfx_audio.common import errors
 
 _LONGEST_MESSAGE = 2000
+_SAID = "Failure: "
 
 
 def to_json(error: Exception, file_key: str) -> list[Any]:
@@ -27,6 +30,27 @@ def from_json(failure: list[Any], out: str) -> Exception:
         return storage_error(number, message, out)
     error: Exception = getattr(errors, kind, errors.Error)(message)
     return error
+
+
+def last_line(error: errors.Error) -> str:
+    """Returns what a process prints last, for `ended` to raise again."""
+    kind, _, message = to_json(error, "")
+    return _SAID + json.dumps([kind, None, message.partition(" [while running")[0]])
+
+
+def ended(status: int, line: str, out: str) -> Exception:
+    """Explains the end of a process from its exit status and the last line that it printed."""
+    if status == -signal.SIGKILL:
+        return errors.Error(
+            f"A worker writing {out} was killed, perhaps for lack of memory. Run the same "
+            "command again, with fewer workers if need be: it keeps what is finished."
+        )
+    if line.startswith(_SAID):
+        return from_json(json.loads(line.removeprefix(_SAID)), out)
+    return errors.Error(
+        f"Beam failed while writing {out}: {line}. Check the Beam arguments, then run the same "
+        "command again: it keeps what is finished."
+    )
 
 
 def storage_error(number: int | None, message: str, out: str) -> errors.DatasetError:

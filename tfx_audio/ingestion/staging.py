@@ -24,6 +24,7 @@ class Job:
         features: Those that the corpus gives every clip.
         journal: A folder in which workers on the launcher's machine say what they are doing.
         excluded: Files that crashed or hung a decoder, by `place_key`, with a cause and a reason.
+        is_isolated: Whether the worker is unwatched by the launcher, and may be on another machine.
     """
 
     storage: Storage
@@ -32,6 +33,7 @@ class Job:
     features: dict[str, Feature]
     journal: str | None = None
     excluded: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    is_isolated: bool = False
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -1,9 +1,10 @@
 """A worker's task: decode one bundle straight into shards, and commit it."""
 
 import contextlib
+import platform
 
 from tfx_audio.common.checks import MIB
-from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.errors import DatasetError, DecodeError
 from tfx_audio.corpora.opener import Opener
 from tfx_audio.decoding.detect import open_recordings
 from tfx_audio.decoding.recording import Recording
@@ -82,6 +83,12 @@ class _Bundle:
                 for recording in recordings:
                     self._write_or_reject(recording, clips)
         except DecodeError as error:
+            if error.cause == "missing" and self._job.is_isolated and clips.first.place.size >= 0:
+                raise DatasetError(
+                    f"{clips.first.place.path} was listed, but the worker on {platform.node()} "
+                    "cannot find it. Mount the corpus at the same path on every worker, then run "
+                    "the same command again."
+                ) from None
             self._reject_all(clips, "", error)
         self._slot.beat(clips.count)
 

@@ -11,7 +11,7 @@ from tfx_audio.common.version import __version__
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import tidied
 from tfx_audio.components.plumbing.private_api import example_gen_pb2, examples_utils
-from tfx_audio.components.plumbing.reading import READ_STEP, StreamingPipeline
+from tfx_audio.components.plumbing.reading import StreamingPipeline
 from tfx_audio.ingestion import beam_flags
 from tfx_audio.ingestion.options import worker_count
 from tfx_audio.storage.files import Storage
@@ -63,13 +63,15 @@ class BoundedExecutor(private_api.BeamExecutor):
         return Storage.of(self.beam_args)
 
     def ships_tfx(self, beam_args: list[str]) -> bool:
-        return not beam_flags.is_local(beam_args)
+        return not beam_flags.is_ours(beam_args)
 
     def new_pipeline(self, beam_args: list[str]) -> beam.Pipeline:
         # Threads: TensorFlow releases the interpreter's lock, and a process costs its imports.
         flags = beam_flags.with_defaults(beam_args, workers=self.workers)
         # Also for DirectRunner, which hands its work to the runner that ours corrects.
-        runner = private_api.LocalRunner(READ_STEP) if beam_flags.is_local(flags) else None
+        runner = (
+            private_api.LocalRunner(beam_flags.READ_STEP) if beam_flags.is_local(flags) else None
+        )
         return StreamingPipeline(runner, PipelineOptions(flags))
 
 

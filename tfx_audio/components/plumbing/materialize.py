@@ -25,6 +25,7 @@ from tfx_audio.components.plumbing.private_api import (
     shared,
     stats_options_util,
 )
+from tfx_audio.ingestion.beam_flags import READ_STEP
 from tfx_audio.records import tfrecord
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import shards_in
@@ -107,7 +108,7 @@ def materialize(
         transformed = (
             pipeline
             | "ListShards" >> beam.Create(tasks)
-            | reading.READ_STEP >> beam.ParDo(transform).with_output_types(pa.RecordBatch)
+            | READ_STEP >> beam.ParDo(transform).with_output_types(pa.RecordBatch)
         )
         if report:
             report.compute(pipeline, transformed, reading.Budget(budget.memory))

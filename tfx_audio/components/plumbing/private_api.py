@@ -19,6 +19,7 @@ from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import fn_runner
 from apache_beam.utils import shared
 from tensorflow_transform import annotators, graph_context, impl_helper
+from tfx.components.bulk_inferrer import executor as bulk_inferrer_executor
 from tfx.components.evaluator import executor as evaluator_executor
 from tfx.components.example_gen import component, driver, utils
 from tfx.components.pusher import executor as pusher_executor
@@ -26,7 +27,7 @@ from tfx.components.schema_gen import executor as schema_gen_executor
 from tfx.components.statistics_gen import executor as statistics_gen_executor
 from tfx.components.transform import executor as transform_executor
 from tfx.components.transform import labels, stats_options_util
-from tfx.components.util import examples_utils
+from tfx.components.util import examples_utils, model_utils
 from tfx.dsl.compiler import compiler, constants, placeholder_utils
 from tfx.dsl.components.base import base_beam_executor, executor_spec
 from tfx.orchestration.launcher import base_component_launcher

@@ -12,13 +12,12 @@ import tensorflow_transform.beam as tft_beam
 
 from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.private_api import example_coder
+from tfx_audio.ingestion.beam_flags import READ_STEP
 from tfx_audio.records.shard_file import ShardFile
 
 # The records, their Arrow form and their tensors exist side by side.
 COPIES = 3
 _MOST_ROWS = 1000
-# The label of every step that is handed a shard, which is where the work is.
-READ_STEP = "ReadShard"
 
 
 @dataclasses.dataclass(frozen=True)

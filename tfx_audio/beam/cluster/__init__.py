@@ -1,0 +1,1 @@
+"""Beam plans, and Dask or Spark schedules and retries. This is the adapter between them."""
