@@ -1,5 +1,6 @@
 """Makes inputs and reads outputs."""
 
+import contextlib
 import io
 import json
 import os
@@ -12,9 +13,11 @@ import numpy as np
 import soundfile
 
 import tfx_audio
+from tfx_audio.cli.main import commands
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "tfx_audio"]
+MODEL_1, MODEL_2 = (ROOT / f"tests/fixtures/model-{n}" for n in (1, 2))
 MANY_BUNDLES = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 
 
@@ -61,6 +64,13 @@ def command(*arguments, status=0, env=None, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def call(*arguments):
+    """Runs a command in this process, and returns what it printed."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        commands.main(list(map(str, arguments)), standalone_mode=False)
+    return printed.getvalue()
 
 
 class Ingested:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tfx_audio
-from tests.helpers import ROOT, command, contents, save, tone
+from tests.helpers import MODEL_1, ROOT, command, contents, save, tone
 from tests.released import RAMP, listed_corpus
 from tfx_audio import data
 from tfx_audio.cli import flags, main
@@ -26,6 +26,7 @@ PACKAGES = [
     ".preprocessing",
     ".tasks",
     ".training",
+    ".inference",
     ".components",
 ]
 # What a class defines for Beam, or for its own base class.
@@ -174,5 +175,5 @@ def test_a_split_can_be_added_to_a_dataset_of_format_1(tmp_path):
 
 def test_a_released_model_still_predicts(tmp_path):
     clips = [save(tmp_path / f"{hertz}.wav", tone(4000, hertz)) for hertz in (400, 3100)]
-    said = command("predict", ROOT / "tests/fixtures/model-1", *clips).stdout
+    said = command("predict", MODEL_1, *clips).stdout
     assert [line.split("\t")[1] for line in said.splitlines()] == ["low", "high"]

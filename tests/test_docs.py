@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.helpers import ROOT, save
+from tests.helpers import MODEL_2, ROOT, call, save, tone
 
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [
@@ -20,7 +20,9 @@ def folder(tmp_path_factory, sounds):
     folder = tmp_path_factory.mktemp("manual")
     shutil.copytree(sounds, folder / "recordings")
     shutil.copytree(ROOT / "components", folder / "components")
-    save(folder / "new.wav")
+    save(folder / "new.wav", tone(4000, 350))
+    shutil.copytree(MODEL_2, folder / "out/model/1")
+    call("export", MODEL_2, folder / "model.onnx", "--format", "onnx")
     return folder
 
 
@@ -29,7 +31,7 @@ def test_an_example_runs(code, folder, monkeypatch):
     monkeypatch.chdir(folder)
     names = {"__name__": "example"}
     exec(code, names)
-    assert any("tfx_audio" in repr(value) for value in names.values())
+    assert "\nassert " in code or any("tfx_audio" in repr(value) for value in names.values())
 
 
 def test_links_lead_to_pages_and_headings():

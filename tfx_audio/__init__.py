@@ -1,6 +1,6 @@
 """Any audio corpus to a served model, in memory set by a budget.
 
-Importing this package imports neither TensorFlow nor TFX. `tfx_audio.data` and
+Importing this package imports neither TensorFlow nor TFX. `load_model`, `tfx_audio.data` and
 `tfx_audio.features` need TensorFlow, and `tfx_audio.components` needs TFX.
 """
 
@@ -19,6 +19,7 @@ from tfx_audio.common.version import __version__
 
 if TYPE_CHECKING:
     from tfx_audio.decoding.read import read_audio
+    from tfx_audio.inference.model import load_model
     from tfx_audio.ingestion.ingest import ingest
     from tfx_audio.records.decoder import decode_record
     from tfx_audio.records.reader import Records
@@ -37,6 +38,7 @@ __all__ = [
     "__version__",
     "decode_record",
     "ingest",
+    "load_model",
     "read_audio",
     "write",
 ]
@@ -47,6 +49,7 @@ _HOMES = {
     "Summary": "records.summary",
     "decode_record": "records.decoder",
     "ingest": "ingestion.ingest",
+    "load_model": "inference.model",
     "read_audio": "decoding.read",
     "write": "records.write",
 }

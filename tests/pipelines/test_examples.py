@@ -14,8 +14,6 @@ from tfx import v1 as tfx
 import tfx_audio
 from tests.captures import make_calls
 from tests.helpers import ROOT
-from tfx_audio.inference.model import Model
-from tfx_audio.ingestion.options import IngestOptions
 
 
 def run_script(monkeypatch, name, *arguments):
@@ -24,8 +22,7 @@ def run_script(monkeypatch, name, *arguments):
 
 
 def label(model, path):
-    (result,) = model.predict(str(path), IngestOptions())
-    return result["label"]
+    return model.predict(path).label
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +35,14 @@ def test_keyword_spotting_on_rows_from_a_users_own_decoder(monkeypatch, sounds, 
     rows = ({"audio": tfx_audio.read_audio(p)[0], "label": p.parent.name} for p in paths)
     tfx_audio.write(rows, tmp_path / "rows", float16=True)
     run_script(monkeypatch, "keyword_spotting.py", tmp_path / "rows", tmp_path, "--epochs", 15)
-    model = Model(str(tmp_path))
+    model = tfx_audio.load_model(tmp_path)
     assert [label(model, sounds / name / "s1_7.wav") for name in ("low", "high")] == ["low", "high"]
 
 
 def test_call_classification_computes_features_while_training(monkeypatch, calls, tmp_path):
     run_script(monkeypatch, "call_classification.py", calls, tmp_path, "--epochs", 20)
     assert not list(tmp_path.glob("pipeline/*/transformed_examples"))
-    model = Model(str(tmp_path))
+    model = tfx_audio.load_model(tmp_path)
     assert [label(model, calls / f"eval/{name}_1.pcap") for name in ("fax", "human")] == [
         "fax",
         "human",

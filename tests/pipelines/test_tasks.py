@@ -1,6 +1,5 @@
 """Tags, events, transcripts and a user's own task, each from `run` to `predict` and `evaluate`."""
 
-import contextlib
 import csv
 import io
 import json
@@ -14,20 +13,13 @@ import tensorflow_model_analysis as tfma
 
 import tfx_audio
 from tests.checkpoints import save_whisper
-from tests.helpers import ROOT, put, save, tone
-from tfx_audio.cli.main import commands
-from tfx_audio.inference.model import Model
-from tfx_audio.ingestion.options import IngestOptions
+from tests.helpers import ROOT, call, put, save, tone
+from tests.inference.test_conversion import FORMATS, check_conversion
+from tfx_audio.inference import Events, Tags, Transcript, batching
+from tfx_audio.inference.loaded import LoadedModel
 
 PITCHES = {"a": 300, "<b>": 1000, "é": 3000}
 SPLITS = {"train": 48, "eval": 12, "test": 12}
-
-
-def call(*arguments):
-    """Runs a command in this process, and returns what it printed."""
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        commands.main(list(map(str, arguments)), standalone_mode=False)
-    return printed.getvalue()
 
 
 def run(corpus, *flags):
@@ -36,7 +28,8 @@ def run(corpus, *flags):
 
 
 def predict(result, path):
-    (found,) = Model(result["model"]).predict(str(path), IngestOptions())
+    found = tfx_audio.load_model(result["model"]).predict(path)
+    assert type(found) is {"tag": Tags, "detect": Events, "transcribe": Transcript}[result["task"]]
     return found
 
 
@@ -80,13 +73,23 @@ def check_against_the_evaluator(result):
 
 
 def check_no_seam(result, samples):
-    model = Model(result["model"])
-    blocks = iter(np.array_split(samples[:, None] / np.float32(32768), 7))
+    model = LoadedModel(result["model"])
+    blocks = iter(np.array_split(samples / np.float32(32768), 7))
     pieces = list(model._frames(blocks))
-    whole = model._output(samples[:, None] / np.float32(32768))
+    whole = model.of_clip(samples / np.float32(32768))
     assert len(pieces) > 1
     assert sum(length for _, length in pieces) == len(samples)
     np.testing.assert_allclose(np.concatenate([frames for frames, _ in pieces]), whole, atol=1e-4)
+
+
+def check_batches_and_conversion(result, folder):
+    clips = [sound([("a", 0, n / 2)], n, 1) / np.float32(32768) for n in (0.01, 0.9, 1.0, 1.1, 5)]
+    model = LoadedModel(result["model"])
+    assert model._ignores_other_rows
+    for clip, found in zip(clips, model.of_clips(clips), strict=True):
+        np.testing.assert_allclose(found, model.of_clip(clip), atol=1e-4)
+    for form in FORMATS:
+        check_conversion(result["model"], form, clips, folder)
 
 
 class TestTags:
@@ -107,10 +110,13 @@ class TestTags:
         assert result["test"]["mean_average_precision"] > 0.95
         samples = sound([("a", 0, 0.3), ("é", 0, 0.3)], 0.3, 1)
         found = predict(result, save(tmp_path / "new.wav", samples))
-        assert (set(found["labels"]), set(found["scores"])) == ({"a", "é"}, set(PITCHES))
+        assert (set(found.labels), set(found.scores)) == ({"a", "é"}, set(PITCHES))
         loaded = tf.saved_model.load(result["model"])
         served = loaded.signatures["serving_default"](waveform=samples[None] / np.float32(32768))
         assert served["is_present"].numpy().tolist() == [[False, True, True]]
+
+    def test_it_is_batched_and_converted(self, result, tmp_path):
+        check_batches_and_conversion(result, tmp_path)
 
     def test_the_report_has_curves_and_warns_of_shared_speakers(self, result):
         page = Path(result["report"]).read_text()
@@ -120,7 +126,7 @@ class TestTags:
         assert "<b>" not in page
 
     def test_the_test_split_is_scored_once(self, corpus, result, monkeypatch):
-        monkeypatch.setattr(Model, "result", None)
+        monkeypatch.setattr(batching, "predicted", None)
         assert run(corpus, "--task", "tag", "--epochs", 30)["test"] == result["test"]
 
     def test_evaluate_scores_a_corpus_or_a_dataset_alike(self, corpus, result, tmp_path):
@@ -161,10 +167,26 @@ class TestEvents:
     def test_a_long_recording_has_its_times_and_no_seam(self, result, tmp_path):
         events = [(list(PITCHES)[n % 3], 0.2 + n, 0.6 + n) for n in range(135)]
         check_no_seam(result, samples := sound(events, 135, 1))
-        found = predict(result, save(tmp_path / "long.wav", samples))["events"]
-        assert [event["label"] for event in found] == [label for label, _, _ in events]
-        times = [(event["start"], event["end"]) for event in found]
+        found = predict(result, save(tmp_path / "long.wav", samples)).events
+        assert [event.label for event in found] == [label for label, _, _ in events]
+        times = [(event.start, event.end) for event in found]
         np.testing.assert_allclose(times, [event[1:] for event in events], atol=0.1)
+
+    @pytest.mark.parametrize("form", ["audacity", "raven"])
+    def test_events_are_written_as_ingest_reads_them(self, result, form, ingest, tmp_path):
+        events = [("<b>", 0.3, 0.7), ("é", 1.3, 1.7)]
+        save(tmp_path / "site/x.wav", sound(events, 2.2, 1))
+        call("predict", result["model"], tmp_path, f"--{form}", tmp_path)
+        (found,) = ingest(tmp_path, annotations="events").events().values()
+        assert found == [(a, *(pytest.approx(t, abs=0.1) for t in times)) for a, *times in events]
+        with pytest.raises(tfx_audio.Error, match="may hold your own labels"):
+            call("predict", result["model"], tmp_path, f"--{form}", tmp_path)
+
+    def test_the_default_model_converts_and_an_encoder_is_refused(self, result, tmp_path):
+        with pytest.raises(tfx_audio.Error, match="default preprocessing and no --encoder"):
+            call("export", result["model"], tmp_path / "a.onnx", "--format", "onnx")
+        flags = "--task", "detect", "--epochs", 2, "--min-accuracy", 0
+        check_batches_and_conversion(run(corpus_of(tmp_path, self.describe), *flags), tmp_path)
 
     def test_a_mistake_is_drawn_over_its_spectrogram(self, result, tmp_path):
         save(tmp_path / "in/x.wav", sound([("a", 20, 20.4)], 25, 1))
@@ -206,7 +228,10 @@ class TestTranscripts:
     def test_a_long_recording_has_no_seam(self, result, tmp_path):
         events, seconds, _ = self.spoken(["a", "é", "<b>"] * 110)
         check_no_seam(result, samples := sound(events, seconds, 1))
-        assert len(predict(result, save(tmp_path / "long.wav", samples))["text"].split()) > 300
+        assert len(predict(result, save(tmp_path / "long.wav", samples)).text.split()) > 300
+
+    def test_it_is_batched_and_converted(self, result, tmp_path):
+        check_batches_and_conversion(result, tmp_path)
 
     def test_errors_are_marked_and_a_wrong_corpus_is_named(self, result, sounds, tmp_path):
         save(tmp_path / "in/x.wav", sound(*self.spoken(["a", "<b>"])[:2], 1))
@@ -232,6 +257,8 @@ def test_a_task_and_modules_of_the_users_own(tmp_path):
     check_against_the_evaluator(result)
     assert result["test"]["error"] < result["test"]["trivial"] / 2
     with pytest.raises(tfx_audio.OptionError, match="a task of your own, 'rate'"):
-        Model(result["model"])
+        tfx_audio.load_model(result["model"])
+    model = tfx_audio.load_model(result["model"], task=task[1])
+    assert 0 < model.predict(corpus / "te0.wav").result["rating"] < 5
     found = json.loads(call("evaluate", result["model"], corpus, *task, "--json"))
     assert found["error"] == result["test"]["error"]

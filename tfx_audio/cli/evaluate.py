@@ -37,11 +37,11 @@ def evaluate(
     with terminal.session(verbose=verbose), contextlib.ExitStack() as stack:
         progress.report("Loading the model", 0)
         from tfx_audio.cli import scores as shown
-        from tfx_audio.inference.model import Model
+        from tfx_audio.inference.loaded import LoadedModel
         from tfx_audio.inference.scores import score
         from tfx_audio.inspection import results_table, score_page
 
-        model, root, rejected = Model(model_path, task), files.absolute(source), 0
+        model, root, rejected = LoadedModel(model_path, task), files.absolute(source), 0
         is_dataset = layout.is_dataset(files.Storage.of(), root)
         if not is_dataset or options.keys() - {"workers", "memory"}:
             implied = {} if is_dataset else dict(model.task.ingest_options)

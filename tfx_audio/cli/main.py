@@ -130,8 +130,12 @@ def evaluate(model: str, source: str, chosen: tuple[str, ...], **given: Any) -> 
 
 @commands.command()
 @click.argument("model")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@ingest_flags("channels", "payload_types", "join_calls")
+@click.argument("files", nargs=-1, required=True, metavar="SOURCE...")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Give the N likeliest labels.")
+@click.option("--audacity", metavar="FOLDER", help="Also write a label track for each recording.")
+@click.option("--raven", metavar="FOLDER", help="Also write a selection table for each recording.")
+@ingest_flags("channels", "payload_types", "join_calls", "memory")
+@click.option("--overwrite", is_flag=True, help="Replace tracks or tables that exist.")
 @_task_file
 @json_flag
 @verbose_flag
@@ -139,18 +143,28 @@ def predict(
     model: str,
     files: tuple[str, ...],
     task: str | None,
+    top: int | None,
     as_json: bool,
     verbose: bool,
     **options: Any,
 ) -> None:
     """Print the label, tags, events or text of each recording.
 
-    MODEL is the OUT of `run`, its model folder, or one version in that.
+    MODEL is the OUT of `run`, its model folder, or one version in that. Each SOURCE is a
+    recording, a folder, a quoted glob or a dataset.
     """
     from tfx_audio.cli import predict as predicting
 
+    tracks = {form: folder for form in ("audacity", "raven") if (folder := options.pop(form))}
     if not predicting.predict(
-        model, files, IngestOptions(**options), task=task, as_json=as_json, verbose=verbose
+        model,
+        files,
+        IngestOptions(**options),
+        task=task,
+        top=top,
+        tracks=tracks,
+        as_json=as_json,
+        verbose=verbose,
     ):
         sys.exit(FAILED)
 
@@ -187,23 +201,28 @@ def verify(dataset: str) -> None:
 
 
 @commands.command()
-@click.argument("dataset")
+@click.argument("dataset", metavar="MODEL|DATASET")
 @click.argument("out")
-@click.option("--format", "form", type=click.Choice(["array-record"]), required=True)
-@ingest_flags("overwrite")
-def export(dataset: str, out: str, form: str, overwrite: bool) -> None:
-    """Copy a dataset into files that Grain's ArrayRecordDataSource reads, and print their paths."""
-    from tfx_audio.cli import terminal
-    from tfx_audio.records.export import export_array_record
-    from tfx_audio.records.layout import Dataset
-    from tfx_audio.storage import files
+@click.option(
+    "--format", "form", type=click.Choice(["tflite", "onnx", "array-record"]), required=True
+)
+@click.option("--int8", is_flag=True, help="Store a model's weights in 8 bits.")
+@click.option("--overwrite", is_flag=True, help="Replace what an earlier export wrote.")
+@verbose_flag
+def export(dataset: str, out: str, form: str, int8: bool, overwrite: bool, verbose: bool) -> None:
+    """Convert a model or a dataset for another tool, and print the paths written.
 
-    with terminal.session(verbose=False):
-        written = export_array_record(
-            Dataset.open(dataset), files.absolute(out), overwrite=overwrite
-        )
-    for paths in written.values():
-        click.echo("\n".join(map(printable, paths)))
+    A model becomes the one file OUT, for LiteRT or ONNX Runtime, with its labels and rate in
+    OUT.json. A dataset becomes files in the folder OUT, which Grain's ArrayRecordDataSource reads.
+    """
+    from tfx_audio.cli import export as exporting
+
+    if form != "array-record":
+        exporting.export_model(dataset, out, form, int8=int8, overwrite=overwrite, verbose=verbose)
+    elif int8:
+        raise OptionError("--int8 is for a model's weights, not for a dataset. Leave it out.")
+    else:
+        exporting.export_dataset(dataset, out, overwrite=overwrite, verbose=verbose)
 
 
 @commands.command()

@@ -1,12 +1,15 @@
 """`tfx-audio predict`. It needs TensorFlow, but not TFX."""
 
+import contextlib
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from tfx_audio.cli import terminal
 from tfx_audio.common import progress
 from tfx_audio.common.checks import printable
-from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.errors import DecodeError, OptionError
 from tfx_audio.ingestion.options import IngestOptions
 
 
@@ -16,26 +19,57 @@ def predict(
     options: IngestOptions,
     *,
     task: str | None = None,
+    top: int | None = None,
+    tracks: Mapping[str, str] | None = None,
     as_json: bool,
     verbose: bool,
 ) -> bool:
-    """Prints the result of each recording. Returns whether all of them could be read."""
-    all_read = True
-    with terminal.session(verbose=verbose) as screen:
-        progress.report("Loading the model", 0)
-        from tfx_audio.inference.model import Model
+    """Prints the result of each recording. Returns whether all of them could be read.
 
-        model = Model(model_path, task)
-        for done, path in enumerate(paths):
-            progress.report("Predicting", done, len(paths))
-            for result in model.predict(path, options):
-                if isinstance(result, DecodeError):
-                    all_read = False
-                    screen.say(f"tfx-audio: {result}")
-                elif as_json:
-                    screen.result(json.dumps(result))
-                else:
-                    name = "#".join(result.pop(key) for key in ("path", "stream") if key in result)
-                    for cells in model.task.cells(result):
-                        screen.result("\t".join(map(printable, [name, *cells])))
+    `tracks` has a folder for each form that events are to be written in.
+    """
+    all_read = True
+    with terminal.session(verbose=verbose) as screen, contextlib.ExitStack() as stack:
+        progress.report("Loading the model", 0)
+        from tfx_audio.inference import batching, predictions, sources
+        from tfx_audio.inference.loaded import LoadedModel
+        from tfx_audio.inference.tracks import TrackWriter
+
+        model = LoadedModel(model_path, task)
+        kind, rate = predictions.kind_of(model.task), model.card.sample_rate
+        trained = f"{model_path} was trained to {model.task.name}"
+        if top and kind not in (predictions.Classification, predictions.Tags):
+            raise OptionError(f"--top ranks labels or tags, but {trained}. Leave it out.")
+        if tracks and kind is not predictions.Events:
+            raise OptionError(f"--{min(tracks)} writes events, but {trained}. Leave it out.")
+        writers = [
+            TrackWriter(form, folder, rate, overwrite=options.overwrite)
+            for form, folder in (tracks or {}).items()
+        ]
+        for writer in writers:
+            stack.callback(writer.close)
+        items = sources.Reader(options, rate, say=screen.say).items(paths)
+        for done, found in enumerate(batching.predicted(model, items, options), 1):
+            progress.report("Predicting", done)
+            if isinstance(found, DecodeError):
+                all_read = False
+                screen.say(f"tfx-audio: {found}")
+                continue
+            origin, prediction = found
+            for writer in writers:
+                assert isinstance(prediction, predictions.Events)
+                writer.write(origin, prediction.events)
+            for line in _lines(str(origin), prediction, model.task, top, as_json):
+                screen.result(line)
     return all_read
+
+
+def _lines(name: str, prediction: Any, task: Any, top: int | None, as_json: bool) -> Iterator[str]:
+    best = list(itertools.islice(prediction.scores.items(), top)) if top else []
+    if as_json:
+        ranked = {"top": [{"label": label, "score": score} for label, score in best]}
+        yield json.dumps(prediction.to_dict() | (ranked if top else {}))
+        return
+    rows = [[label, f"{score:.3f}"] for label, score in best] or task.cells(prediction.result)
+    for cells in rows:
+        yield "\t".join(map(printable, [name, *cells]))

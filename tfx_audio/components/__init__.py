@@ -5,6 +5,7 @@ from tfx_audio.common.errors import import_extra
 # First, because TFMA fails to import on TFX 1.21 unless this has been.
 import_extra("tfx.v1", extra="tfx", needed_for="A TFX pipeline")
 
+from tfx_audio.components.bulk_inferrer import AudioBulkInferrer  # noqa: E402
 from tfx_audio.components.evaluator import AudioEvaluator  # noqa: E402
 from tfx_audio.components.example_gen import AudioExampleGen  # noqa: E402
 from tfx_audio.components.resolver import PreviousBlessedModelStrategy  # noqa: E402
@@ -13,6 +14,7 @@ from tfx_audio.components.statistics_gen import AudioStatisticsGen  # noqa: E402
 from tfx_audio.components.transform import AudioTransform  # noqa: E402
 
 __all__ = [
+    "AudioBulkInferrer",
     "AudioEvaluator",
     "AudioExampleGen",
     "AudioSchemaGen",

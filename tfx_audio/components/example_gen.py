@@ -118,7 +118,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
         if self._stores_flac and any(channel is self.outputs["examples"] for channel in inputs):
             raise OptionError(
                 f"{downstream_node.id} is a stock component, and cannot read encoding='flac'. Use "
-                "AudioTransform and AudioEvaluator, or leave out encoding."
+                "AudioTransform, AudioEvaluator and AudioBulkInferrer, or leave out encoding."
             )
         super().add_downstream_node(downstream_node)
 

@@ -1,6 +1,8 @@
 """Which samples each frame of features, or of labels, stands for."""
 
+import bisect
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -18,6 +20,19 @@ class Framing:
     hop: int
     pad_end: bool = False
     group: int = 1
+
+    @classmethod
+    def measured(cls, count: Callable[[int], int], sample_rate: int) -> "Framing | None":
+        """Finds window and hop from the lengths at which a clip gains a frame, if regular."""
+        most = 2 * sample_rate
+        try:
+            second, third = (bisect.bisect_left(range(most), n, 1, key=count) for n in (2, 3))
+            if not 0 < third - second <= second:
+                return None
+            found = cls(window=2 * second - third, hop=third - second)
+            return found if found.count(most) == count(most) else None
+        except tf.errors.OpError:
+            return None
 
     @property
     def stride(self) -> int:

@@ -1,1 +1,13 @@
 """Loading a pushed model and predicting with it. Needs TensorFlow, but not TFX."""
+
+from tfx_audio.inference.model import Model
+from tfx_audio.inference.predictions import (
+    Classification,
+    Event,
+    Events,
+    Prediction,
+    Tags,
+    Transcript,
+)
+
+__all__ = ["Classification", "Event", "Events", "Model", "Prediction", "Tags", "Transcript"]

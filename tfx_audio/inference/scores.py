@@ -10,12 +10,11 @@ import numpy as np
 
 from tfx_audio.common import progress
 from tfx_audio.common.checks import counted
-from tfx_audio.common.errors import CorpusError
-from tfx_audio.decoding.recording import Recording
-from tfx_audio.inference.model import Model
+from tfx_audio.common.errors import CorpusError, DecodeError
+from tfx_audio.inference import batching, sources
+from tfx_audio.inference.loaded import LoadedModel
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records import decoder, table
-from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.reader import open_view
@@ -84,7 +83,7 @@ class Scores:
 
 
 def score(
-    model: Model,
+    model: LoadedModel,
     dataset: Dataset,
     splits: list[str],
     *,
@@ -98,16 +97,11 @@ def score(
         raise CorpusError(f"No clip in {', '.join(splits)} has any {task.target}. {task.advice}")
     overall, speakers, options = Tally(), _Speakers(), IngestOptions()
     worst: list[tuple[float, int, Mistake]] = []
-    for position, (split, number, row) in enumerate(_labelled(model, view)):
+    for position, found in enumerate(batching.predicted(model, _labelled(model, view), options)):
         progress.report(f"Scoring {', '.join(splits)}", position, view.count)
-        audio = row.pop(AUDIO)
-        audio = audio.astype(np.float32) / (32768 if audio.dtype == np.int16 else 1)
-        samples, rate = (
-            audio.reshape(len(audio), -1),
-            row.get("sample_rate", model.card.sample_rate),
-        )
-        result = model.result(Recording(rate, samples.shape[1], "", iter([samples])), options)
-        row.setdefault("id", f"{split}[{number}]")
+        if isinstance(found, DecodeError):
+            raise found
+        (split, number, row), result = found[0].note, found[1].result
         overall.add(task, counts := task.count(row, result))
         speakers.add(model, str(row.get(SPEAKER, "")), counts)
         on_result(row | {"split": split}, result)
@@ -153,25 +147,26 @@ def has_answers(dataset: Dataset, split: str, task: Task) -> bool:
     return any(not isinstance(value, str | list) or len(value) for value in values)
 
 
-def _check(model: Model, view: View) -> None:
+def _check(model: LoadedModel, view: View) -> None:
     task = model.task
     if missing := [name for name in (AUDIO, *task.columns) if name not in view.names]:
         raise CorpusError(
             f"The model was trained to {task.name}, but the records have no {missing[0]} to score "
             f"it by. {task.advice}"
         )
-    if (dtype := view.feature(AUDIO).dtype) not in WAVEFORM_DTYPES:
-        raise CorpusError(f"The audio of {view.place} is {dtype}. {WRITE_WAVEFORMS}")
+    sources.check_waveforms(view)
 
 
-def _labelled(model: Model, view: View) -> Iterator[tuple[str, int, Row]]:
+def _labelled(model: LoadedModel, view: View) -> Iterator[sources.Item]:
     target = model.task.target
     for reader, number, record, _ in view.stored_records():
         row = decoder.decode(record)
         if target == Classify.target:
             row[target] = model.trained_label(bytes(decoder.without_flac(record))) or row[target]
         if len(row[AUDIO]) and model.task.is_labelled(row):
-            yield reader.split, number, row
+            name = str(row.setdefault("id", f"{reader.split}[{number}]"))
+            origin = sources.Origin(id=name, note=(reader.split, number, row))
+            yield sources.of_record(origin, row, model.card.sample_rate)
 
 
 def _unseen(labels: set[str]) -> list[str]:
@@ -186,7 +181,7 @@ class _Speakers:
         self._tallies: dict[str, Tally] = collections.defaultdict(Tally)
         self._size, self._is_full = 0, False
 
-    def add(self, model: Model, speaker: str, counts: Counts) -> None:
+    def add(self, model: LoadedModel, speaker: str, counts: Counts) -> None:
         if not speaker or (speaker not in self._tallies and len(self._tallies) >= _MOST_SPEAKERS):
             self._is_full |= bool(speaker)
             return
@@ -196,7 +191,7 @@ class _Speakers:
         self._size += len(tally.counts)
         self._is_full |= self._size > _MOST_SPEAKER_COUNTS
 
-    def figures(self, model: Model) -> dict[str, dict[str, float]]:
+    def figures(self, model: LoadedModel) -> dict[str, dict[str, float]]:
         metric, tallies = model.task.metric, {} if self._is_full else self._tallies
         return {
             name: {metric: model.task.figures(tally.counts)[metric], "records": tally.records}

@@ -4,7 +4,7 @@ import contextlib
 import csv
 from collections.abc import Callable, Iterator
 
-from tfx_audio.inspection.spreadsheet import inert
+from tfx_audio.common.cells import inert
 from tfx_audio.records.decoder import Row
 from tfx_audio.tasks.task import Result, Task
 

@@ -2,11 +2,8 @@
 
 import csv
 import itertools
-import json
-from typing import Any
 
-import numpy as np
-
+from tfx_audio.common.cells import inert
 from tfx_audio.inspection.source import Source
 
 
@@ -22,14 +19,3 @@ def write_csv(source: Source, path: str) -> None:
             for row, seconds in source.heads(split):
                 cells = [split, round(seconds, 6), *(row.get(name, "") for name in names)]
                 writer.writerow(map(inert, cells))
-
-
-def inert(value: Any) -> Any:
-    """Keeps a spreadsheet from running text as a formula, and spells out NUL, which CSV lacks."""
-    if not isinstance(value, str):
-        if isinstance(value, dict):
-            return json.dumps(value, ensure_ascii=False)
-        is_list = isinstance(value, list) or np.ndim(value)
-        return json.dumps(list(value), ensure_ascii=False, default=float) if is_list else value
-    is_formula = value.lstrip()[:1] in tuple("=+-@") or value[:1] in tuple("\t\r\n")
-    return "'" * is_formula + value.replace("\0", r"\x00")

@@ -55,12 +55,13 @@ class Classify(Task):
         return {"label": tf.gather(card.labels, best), "score": tf.reduce_max(outputs, axis=1)}
 
     def decode(self, pieces: Pieces, card: ModelCard) -> Result:
-        """A long recording's pieces vote by their length."""
+        scores = self.scores(pieces, card)
+        return {"label": card.labels[scores.argmax()], "score": round(float(scores.max()), 6)}
+
+    def scores(self, pieces: Pieces, card: ModelCard) -> np.ndarray:
+        """Returns each label's probability. A long recording's pieces vote by their length."""
         votes = sum((p.astype(float) * length for p, length in pieces), np.zeros(len(card.labels)))
-        return {
-            "label": card.labels[votes.argmax()],
-            "score": round(float(votes.max() / votes.sum()), 6),
-        }
+        return votes / votes.sum()
 
     def cells(self, result: Result) -> list[list[str]]:
         return [[result["label"], f"{result['score']:.3f}"]]

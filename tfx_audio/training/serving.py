@@ -4,11 +4,14 @@ import dataclasses
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
 
 from tfx_audio.preprocessing.outputs import LABEL
+from tfx_audio.records import tfrecord
 from tfx_audio.storage import files
-from tfx_audio.tasks.network import model_inputs
+from tfx_audio.tasks.network import FEATURES, MASK, model_inputs
 from tfx_audio.training.splits import Splits
 from tfx_audio.training.transform_graph import LENGTHS, WAVEFORM
 from tfx_audio.training.validation import calibrated_card
@@ -62,6 +65,12 @@ def export(model: keras.Model, splits: Splits, folder: str) -> None:
     def label_ids(examples: tf.Tensor) -> Outputs:
         return {"label_id": graph.targets(examples, [LABEL])[LABEL]}
 
+    def features_of_one(waveform: tf.Tensor) -> tf.Tensor:
+        return graph.features(waveform[None], tf.shape(waveform, tf.int64)).values
+
+    def network(features: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        return model({FEATURES: features, MASK: mask}, training=False)
+
     def traced(function: Any, *specs: tf.TensorSpec) -> Any:
         return tf.function(function, specs, autograph=False)
 
@@ -76,6 +85,27 @@ def export(model: keras.Model, splits: Splits, folder: str) -> None:
     }
     if task.target == LABEL:
         signatures["label_ids"] = traced(label_ids, _EXAMPLES)
+    # The two halves, for conversion, which must replace the first with plain arithmetic.
+    module.features = traced(features_of_one, tf.TensorSpec([None]))
+    module.network = traced(network, *(tf.TensorSpec([1, None, n]) for n in (graph.width, 1)))
     tf.saved_model.save(module, folder, signatures)
+    _write_warm_up(files.absolute(folder), card.sample_rate)
     stored = {name: spec.dtype.name for name, spec in label_spec.items()}
     dataclasses.replace(card, records=stored).write(files.Storage.of(), files.absolute(folder))
+
+
+def _write_warm_up(folder: str, rate: int) -> None:
+    """TensorFlow Serving replays these, so that its first real request is not slow."""
+    waveform = np.zeros((1, rate), np.float32)
+    requests: dict[str, dict[str, np.ndarray]] = {
+        "serving_default": {"waveform": waveform},
+        "padded": {"waveform": waveform, "num_samples": np.array([rate], np.int64)},
+    }
+    path = files.join(folder, "assets.extra", "tf_serving_warmup_requests")
+    with files.Storage.of().create(path) as file:
+        for signature, inputs in requests.items():
+            log = prediction_log_pb2.PredictionLog()
+            log.predict_log.request.model_spec.signature_name = signature
+            for name, value in inputs.items():
+                log.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+            tfrecord.write_record(file, [log.SerializeToString(deterministic=True)])

@@ -1,6 +1,5 @@
 """Transform's graph, as the one way from a waveform to features in training and in serving."""
 
-import bisect
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -104,7 +103,6 @@ class TransformGraph:
 
     @functools.cached_property
     def framing(self) -> Framing | None:
-        """The window and the hop, from the lengths at which a clip gains a frame, if regular."""
         counted = tf.function(
             lambda waveform, lengths: self.features(waveform, lengths).row_lengths()[0],
             [WAVEFORM, LENGTHS],
@@ -114,15 +112,7 @@ class TransformGraph:
         def count(samples: int) -> int:
             return int(counted(tf.zeros([1, samples]), [samples]))
 
-        most = 2 * self.sample_rate
-        try:
-            second, third = (bisect.bisect_left(range(most), n, 1, key=count) for n in (2, 3))
-            if not 0 < third - second <= second:
-                return None
-            found = Framing(window=2 * second - third, hop=third - second)
-            return found if found.count(most) == count(most) else None
-        except tf.errors.OpError:
-            return None
+        return Framing.measured(count, self.sample_rate)
 
 
 def _shaped(values: tf.Tensor, spec: Any) -> Any:

@@ -10,7 +10,7 @@ import tensorflow_model_analysis as tfma
 from tfx_audio.components.plumbing import task_metric
 from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.corpora.split_names import TRAIN
-from tfx_audio.inference.model import Model
+from tfx_audio.inference.loaded import LoadedModel
 from tfx_audio.inference.scores import Scores, score
 from tfx_audio.records.layout import Dataset
 from tfx_audio.tasks import Task
@@ -51,4 +51,4 @@ class KeptScores:
 
     @functools.cached_property
     def _model(self) -> Any:
-        return Model(path_utils.serving_model_path(self._path), self._task)
+        return LoadedModel(path_utils.serving_model_path(self._path), self._task)

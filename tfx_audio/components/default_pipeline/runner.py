@@ -24,7 +24,7 @@ from tfx_audio.components.plumbing.heap import PeakMemory, tidied
 from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.components.plumbing.training_input import check_trainable
 from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, role
-from tfx_audio.inference.model import latest_version
+from tfx_audio.inference.loaded import latest_version
 from tfx_audio.inference.scores import Scores, has_answers
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS

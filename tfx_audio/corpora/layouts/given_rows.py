@@ -25,9 +25,8 @@ from tfx_audio.corpora.references import Inputs, Reject
 from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.clips import ClipReader
 from tfx_audio.corpora.tables.table import Row
-from tfx_audio.decoding.options import MAX_CHANNELS
+from tfx_audio.decoding import arrays
 from tfx_audio.decoding.probe import read_header
-from tfx_audio.decoding.recording import check_limits
 from tfx_audio.records.clip_encoder import CLIP_FEATURES
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
@@ -37,8 +36,6 @@ NAME = "rows"
 _OF_THE_OLD_RECORD = CLIP_FEATURES.keys() - {"id", "source", "sample_rate"}
 _PART_BYTES = 64 * MIB
 _RATE_KEYS = ("sample_rate", "sampling_rate", "rate", "sr")
-# Decoders overshoot full scale a little. Far beyond it, floats are on an integer's scale.
-_LOUDEST_FLOAT = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,30 +135,12 @@ def _encoded(audio: Any, cells: dict[str, Any]) -> bytes:
         audio, rate = audio
     else:
         rate = next((cells.pop(key) for key in _RATE_KEYS if key in cells), None)
-    try:
-        samples, rate = np.asarray(audio), float(rate)
-        is_usable = samples.ndim in (1, 2) and rate.is_integer()
-    except (TypeError, ValueError):
-        is_usable = False
-    if not is_usable:
-        raise DecodeError(
-            "its audio is not a path, bytes, or samples with their rate. Give (samples, rate).",
-            "manifest",
-        )
-    if samples.ndim == 2 and len(samples) <= MAX_CHANNELS < samples.shape[1]:
-        samples = samples.T
-    check_limits(int(rate), samples.shape[1] if samples.ndim == 2 else 1)
-    is_float = samples.dtype.kind == "f" and not np.abs(samples).max(initial=0) > _LOUDEST_FLOAT
-    if not is_float and samples.dtype not in (np.int16, np.int32):
-        raise DecodeError(
-            f"the scale of its {samples.dtype} samples is not clear. Give floats from -1 to 1, "
-            "int16 or int32.",
-            "limit",
-        )
+    samples, rate = arrays.checked(audio, rate)
+    is_float = samples.dtype.kind == "f"
     file, subtype = io.BytesIO(), "FLOAT" if is_float else f"PCM_{8 * samples.itemsize}"
     samples = np.ascontiguousarray(samples, np.float32 if is_float else None)
     # W64 holds any length, and unlike WAV records no time of writing with floats.
-    soundfile.write(file, samples, int(rate), subtype, format="W64")
+    soundfile.write(file, samples, rate, subtype, format="W64")
     return file.getvalue()
 
 

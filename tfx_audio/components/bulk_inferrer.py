@@ -1,0 +1,157 @@
+"""BulkInferrer, in bounded memory and with no audio in its output."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+from google.protobuf import json_format
+from tfx import v1 as tfx
+
+from tfx_audio.common import checks
+from tfx_audio.common.errors import CorpusError, DecodeError, OptionError
+from tfx_audio.components.plumbing import bounded
+from tfx_audio.components.plumbing.private_api import (
+    artifact_utils,
+    bulk_inferrer_executor,
+    executor_spec,
+    model_utils,
+    path_utils,
+    shared,
+)
+from tfx_audio.inference import batching, sources, table
+from tfx_audio.inference.loaded import LoadedModel
+from tfx_audio.inference.predictions import Prediction
+from tfx_audio.ingestion.beam_flags import READ_STEP
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records import decoder, layout
+from tfx_audio.records.audio_encodings import WRITE_WAVEFORMS
+from tfx_audio.records.shard_file import ShardFile
+from tfx_audio.records.split_reader import shards_in
+from tfx_audio.storage import files
+from tfx_audio.tasks.model_card import ModelCard
+
+_logger = logging.getLogger("tfx_audio")
+_PREDICTED, _UNUSABLE = "predicted", "unusable"
+
+
+class Executor(bounded.BoundedExecutor, bulk_inferrer_executor.Executor):
+    """Writes a Parquet file for each shard."""
+
+    def run_bounded(
+        self,
+        input_dict: dict[str, Any],
+        output_dict: dict[str, Any],
+        exec_properties: dict[str, Any],
+    ) -> None:
+        (result,), (model,) = output_dict["inference_result"], input_dict["model"]
+        result.set_int_custom_property("inferred", 0)
+        if not all(map(model_utils.is_model_blessed, input_dict.get("model_blessing") or ())):
+            _logger.warning("The model was not blessed, so nothing is predicted.")
+            return
+        folder = files.absolute(path_utils.serving_model_path(model.uri))
+        if (card := ModelCard.read(self.storage, folder)) is None:
+            raise OptionError(
+                f"{folder} was not exported by tfx_audio.training. Use the stock BulkInferrer."
+            )
+        asked = json_format.Parse(exec_properties["data_spec"], tfx.proto.DataSpec())
+        tasks = list(self._tasks(input_dict["examples"], asked.example_splits, result.uri))
+        # The model is this pipeline's own, so the file that it names is too.
+        predict = _PredictShard(folder, card.task_file or None, self.memory)
+        with self._make_beam_pipeline() as pipeline:
+            _ = pipeline | "ListShards" >> beam.Create(tasks) | READ_STEP >> beam.ParDo(predict)
+        for counter in pipeline.result.metrics().query()["counters"]:
+            if (name := counter.key.metric.name) in (_PREDICTED, _UNUSABLE):
+                result.set_int_custom_property(name, counter.result)
+            if name == _UNUSABLE:
+                _logger.warning("%s had no usable audio.", checks.counted(counter.result, "record"))
+        result.set_int_custom_property("inferred", 1)
+
+    def _tasks(self, examples: list[Any], asked: Any, out: str) -> Iterator[tuple[ShardFile, str]]:
+        held = [artifact_utils.decode_split_names(each.split_names) for each in examples]
+        names = list(dict.fromkeys(itertools.chain(*held)))
+        if unknown := [name for name in asked if name not in names]:
+            raise OptionError(
+                f"The examples have no split {unknown[0]!r}. Choose from {', '.join(names)}."
+            )
+        for split in dict.fromkeys(asked or names):
+            shards = (
+                shard
+                for each, own in zip(examples, held, strict=True)
+                if split in own
+                for shard in shards_in(self.storage, artifact_utils.get_split_uri([each], split))
+            )
+            folder = layout.split_folder(files.absolute(out), split)
+            for number, shard in enumerate(shards):
+                yield shard, files.join(folder, f"part-{number:05d}.parquet")
+
+
+class _PredictShard(beam.DoFn):
+    def __init__(self, folder: str, task: str | None, memory: int) -> None:
+        super().__init__()
+        self._folder, self._task, self._memory = folder, task, memory
+        self._shared = shared.Shared()
+
+    def process(self, task: Any) -> None:
+        shard, target = task
+        self._model = self._shared.acquire(lambda: LoadedModel(self._folder, self._task))
+        found = self._predictions(shard)
+        if first := next(found, None):
+            with shard.storage.create(target) as file:
+                table.write(file, itertools.chain([first], found))
+
+    def _predictions(self, shard: ShardFile) -> Iterator[Prediction]:
+        options = IngestOptions(memory=self._memory)
+        for found in batching.predicted(self._model, self._items(shard), options):
+            if isinstance(found, DecodeError):
+                _logger.warning("%s", checks.printable(found))
+                beam.metrics.Metrics.counter("tfx_audio", _UNUSABLE).inc()
+            else:
+                beam.metrics.Metrics.counter("tfx_audio", _PREDICTED).inc()
+                yield found[1]
+
+    def _items(self, shard: ShardFile) -> Iterator[sources.Item]:
+        for number, row in enumerate(map(decoder.decode, shard)):
+            if decoder.AUDIO not in row:
+                raise CorpusError(
+                    f"The records of {shard.path} have no audio. Give the raw examples, not the "
+                    f"transformed ones. {WRITE_WAVEFORMS}"
+                )
+            own = str(row["id"]) if "id" in row else None
+            origin = sources.Origin(id=own, name=f"{shard.path}[{number}]")
+            yield sources.of_record(origin, row, self._model.card.sample_rate)
+
+
+class AudioBulkInferrer(tfx.components.BulkInferrer):
+    """Predicts every record, as `tfx-audio predict` would, in batches bounded in bytes.
+
+    Its `inference_result` is a Parquet table of ids and predictions, in a folder for each split.
+    `Records.with_columns` can join that to the records, as pseudo-labels.
+
+    Args:
+        examples: The raw examples.
+        model: One that `tfx_audio.training` exported.
+        model_blessing: If it is given and the model was not blessed, nothing is predicted.
+        data_spec: Its `example_splits` chooses some splits, as for the stock component.
+        memory: The budget for each worker's buffers, on top of its imports and the model.
+        workers: How many shards a local runner takes at once; by default one for each core.
+
+    Example:
+        >>> scoring = AudioBulkInferrer(unlabelled.outputs["examples"], trainer.outputs["model"])
+    """
+
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+
+    def __init__(
+        self,
+        examples: Any,
+        model: Any,
+        model_blessing: Any = None,
+        data_spec: Any = None,
+        *,
+        memory: int | str = checks.DEFAULT_MEMORY,
+        workers: int | None = None,
+    ) -> None:
+        super().__init__(examples, model, model_blessing, data_spec)
+        bounded.add_budget(self, memory, workers)

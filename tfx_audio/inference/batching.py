@@ -1,0 +1,107 @@
+"""Predicts a stream of recordings in order, with short ones batched by length within a budget."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tfx_audio.common.errors import DecodeError
+from tfx_audio.decoding.conform import conform
+from tfx_audio.decoding.recording import Recording
+from tfx_audio.inference import predictions
+from tfx_audio.inference.loaded import LoadedModel
+from tfx_audio.inference.predictions import Prediction
+from tfx_audio.inference.sources import Item, Origin
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.tasks.task import Pieces
+
+# What a sample becomes on its way through a model: features and activations.
+_BYTES_FOR_A_SAMPLE = 64
+# A larger batch is no faster, since it leaves the processor's cache.
+_MOST_BATCH_SAMPLES = 1 << 19
+_BATCHES_SORTED, _MOST_WAITING = 8, 512
+# A batch's longest clip is at most this much longer than its shortest, or is short itself.
+_MOST_SPREAD, _SHORT_SAMPLES = 1.25, 4000
+
+Predicted = tuple[Origin, Prediction] | DecodeError
+_Waiting = list[tuple[Origin, np.ndarray] | DecodeError]
+
+
+def predicted(
+    model: LoadedModel, items: Iterable[Item], options: IngestOptions
+) -> Iterator[Predicted]:
+    """Yields a prediction for each recording, or the reason that it has none."""
+    piece = options.record_limit // 2
+    batch = min(options.memory_limit // 2 // _BYTES_FOR_A_SAMPLE, _MOST_BATCH_SAMPLES, piece)
+    waiting: _Waiting = []
+    held = 0
+    for item in items:
+        if isinstance(item, DecodeError):
+            waiting.append(item)
+        else:
+            origin, blocks = item[0], _mono(item[1], model, options)
+            try:
+                head = _head(blocks, batch)
+                if (length := sum(map(len, head))) <= batch:
+                    waiting.append((origin, np.concatenate(head)))
+                    held += length
+                else:
+                    yield from _emptied(model, waiting, batch)
+                    held = 0
+                    outputs = model.of_recording(itertools.chain(head, blocks), piece)
+                    yield _decoded(model, origin, outputs)
+            except DecodeError as error:
+                waiting.append(origin.named(error))
+        if held >= _BATCHES_SORTED * batch or len(waiting) >= _MOST_WAITING:
+            yield from _emptied(model, waiting, batch)
+            held = 0
+    yield from _emptied(model, waiting, batch)
+
+
+def _mono(recording: Recording, model: LoadedModel, options: IngestOptions) -> Iterator[np.ndarray]:
+    rate = model.card.sample_rate
+    for block in conform(recording, rate=rate, channels=options.channels, encoding="float32"):
+        yield block[:, 0] if block.shape[1] == 1 else block.mean(axis=1)
+
+
+def _head(blocks: Iterator[np.ndarray], most: int) -> list[np.ndarray]:
+    """Takes blocks until they end, or hold more than `most` samples."""
+    head = []
+    for block in blocks:
+        head.append(block)
+        if (most := most - len(block)) < 0:
+            break
+    return head
+
+
+def _emptied(model: LoadedModel, waiting: _Waiting, most: int) -> Iterator[Predicted]:
+    clips = {n: item[1] for n, item in enumerate(waiting) if not isinstance(item, DecodeError)}
+    outputs: dict[int, np.ndarray] = {}
+    for numbers in _by_length({n: len(clip) for n, clip in clips.items()}, most):
+        outputs |= zip(numbers, model.of_clips([clips[n] for n in numbers]), strict=True)
+    for n, item in enumerate(waiting):
+        if isinstance(item, DecodeError):
+            yield item
+        else:
+            yield _decoded(model, item[0], [(outputs[n], len(clips[n]))])
+    waiting.clear()
+
+
+def _by_length(lengths: dict[int, int], most: int) -> Iterator[list[int]]:
+    batch: list[int] = []
+    for number in sorted(lengths, key=lengths.__getitem__):
+        cost = max(lengths[number], _SHORT_SAMPLES)
+        if batch and (
+            (len(batch) + 1) * cost > most
+            or cost > _MOST_SPREAD * max(lengths[batch[0]], _SHORT_SAMPLES)
+        ):
+            yield batch
+            batch = []
+        batch.append(number)
+    if batch:
+        yield batch
+
+
+def _decoded(model: LoadedModel, origin: Origin, outputs: Pieces) -> tuple[Origin, Prediction]:
+    where = {"path": origin.path, "stream": origin.stream, "id": origin.id}
+    return origin, predictions.decoded(model.task, model.card, outputs, **where)

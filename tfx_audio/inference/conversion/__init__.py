@@ -1,0 +1,1 @@
+"""A pushed model as one file for LiteRT or ONNX Runtime."""

@@ -1,0 +1,90 @@
+"""Converts a model, checks the result against it, and writes it."""
+
+import dataclasses
+import importlib
+import os
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from tfx_audio.common import progress
+from tfx_audio.common.errors import Error, OptionError
+from tfx_audio.inference.conversion import arithmetic
+from tfx_audio.inference.loaded import SavedGraph
+from tfx_audio.storage.files import Storage
+
+# The most that any probability may differ; and with 8 bits, the most that it may on average.
+_TOLERANCE, _INT8_TOLERANCE = 1e-4, 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Converted:
+    """`difference` is the most that a probability differed from the SavedModel's."""
+
+    paths: list[str]
+    size: int
+    difference: float
+
+
+def convert(path: str, out: str, form: str, *, int8: bool, overwrite: bool) -> Converted:
+    """`form` is "tflite" or "onnx". Nothing is written unless the check passes."""
+    storage, paths = Storage.of(), [out, f"{out}.json"]
+    if out.endswith("/") or os.path.isdir(out):
+        raise OptionError(f"{out} is a folder. Name a file, such as model.{form}.")
+    if not overwrite and (taken := next(filter(storage.stat, paths), None)):
+        raise Error(f"{taken} exists. Choose another name, or pass --overwrite.")
+    target = importlib.import_module(f"{__package__}.{form}")
+    model = SavedGraph(path)
+    function = arithmetic.function_of(model)
+    clips = list(_signals(model.card.sample_rate))
+    expected = list(map(model.of_clip, clips))
+    for is_int8 in (False, True)[: 1 + int8]:
+        progress.report("Converting", 0)
+        try:
+            content = target.converted(function, model.graph, int8=is_int8)
+            run = target.runner(content)
+            found = [run(clip[None])[0] for clip in clips]
+        except Exception as error:
+            raise Error(
+                f"{model.folder} cannot be converted to {form}: {_cause(error)}. Train the "
+                "default model, or serve the SavedModel."
+            ) from error
+        most, mean = _differences(expected, found)
+        if not (mean <= _INT8_TOLERANCE if is_int8 else most <= _TOLERANCE):
+            fix = "Leave out --int8" if is_int8 else "Serve the SavedModel"
+            raise Error(
+                f"As {form}, {model.folder} gives probabilities that differ from its own by up to "
+                f"{most:.2g}, so nothing was written. {fix}."
+            )
+    storage.remove(paths[1])
+    with storage.create(out) as file:
+        file.write(content)
+    card = dataclasses.asdict(model.card)
+    storage.write_json(paths[1], {n: card[n] for n in card if n not in ("records", "task_file")})
+    return Converted(paths, len(content), most)
+
+
+def _signals(rate: int) -> Iterator[np.ndarray]:
+    """Yields gliding, pulsing harmonics in noise; one is shorter than any window."""
+    rng = np.random.default_rng(0)
+    for seconds in (0.004, 0.31, 1.0, 2.57, 6.2):
+        time = np.arange(max(1, round(seconds * rate))) / rate
+        phase = 2 * np.pi * rng.uniform(100, 300) * (time + 0.05 * np.sin(3 * time))
+        voice = sum(np.sin(n * phase) / n for n in range(1, 9)) * np.sin(5 * time) ** 2
+        yield (0.1 * voice + rng.normal(0, 0.003, len(time))).astype(np.float32)
+
+
+def _differences(expected: list[np.ndarray], found: list[np.ndarray]) -> tuple[float, float]:
+    """Returns the largest difference, and the mean of the largest in each clip or frame."""
+    if [each.shape for each in expected] != [each.shape for each in found]:
+        return np.inf, np.inf
+    pairs = zip(expected, found, strict=True)
+    largest = np.concatenate([np.abs(np.atleast_2d(a - b)).max(-1).ravel() for a, b in pairs])
+    return float(largest.max()), float(largest.mean())
+
+
+def _cause(error: Exception) -> str:
+    if ops := sorted(set(re.findall(r"'tf\.(\w+)' op is neither", str(error)))):
+        return f"it has no built-in op for {', '.join(ops)}"
+    return (str(error).strip() or type(error).__name__).partition("\n")[0][:300].rstrip(".")

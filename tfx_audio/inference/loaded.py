@@ -1,0 +1,135 @@
+"""A pushed model's graph, card and task, and its output for samples at its own rate."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfx_audio.common.errors import Error, OptionError
+from tfx_audio.decoding.cutting import cut, pieces
+from tfx_audio.features import whisper
+from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE
+from tfx_audio.storage import files
+from tfx_audio.storage.files import Storage
+from tfx_audio.tasks import named
+from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.network import LENGTH_STEP
+from tfx_audio.tasks.task import Pieces, Task
+
+# Pieces start on the encoder's grid. Each has two of its cores on either side, whose frames are
+# thrown away: one that is encoded without its own margin, and one for the model's reach.
+_CONTEXT_SECONDS = 2 * whisper.CORE / SAMPLE_RATE
+_CONTEXTS_IN_A_PIECE = 4
+
+
+def latest_version(storage: Storage, folder: str) -> str | None:
+    """Returns the newest numbered model in a folder, as TensorFlow Serving would."""
+    versions = [name for name in storage.children(folder) if name.isdecimal()]
+    return files.join(folder, max(versions, key=int)) if versions else None
+
+
+class SavedGraph:
+    """Loads the OUT of `run`, its model folder, or one version in that."""
+
+    def __init__(self, path: files.Path) -> None:
+        root, storage = files.absolute(path), Storage.of()
+        newest = (latest_version(storage, folder) for folder in (root, files.join(root, "model")))
+        for folder in (root, *newest):
+            if folder and (card := ModelCard.read(storage, folder)):
+                break
+        else:
+            raise Error(f"{path} holds no model of ours. Give the OUT folder of `tfx-audio run`.")
+        self.card, self.folder = card, folder
+        try:
+            self.graph = tf.saved_model.load(folder)
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+            raise Error(
+                f"TensorFlow cannot load {folder} ({cause}). Copy the whole folder again, to a "
+                "local disk."
+            ) from error
+
+    def of_clip(self, samples: np.ndarray) -> np.ndarray:
+        served = self.graph.signatures["serving_default"](waveform=samples[None])
+        return served["probabilities"].numpy()[0]
+
+
+class LoadedModel(SavedGraph):
+    """With its task. A task of the user's own is code, so it is only ever taken from `task`."""
+
+    def __init__(self, path: files.Path, task: Task | files.Path | None = None) -> None:
+        super().__init__(path)
+        card = self.card
+        if not task and (card.task_file or card.task not in named.TASKS):
+            raise OptionError(
+                f"{path} was trained for a task of your own, {card.task!r}. Give the file that "
+                f"defines it as task (--task {card.task_file or 'FILE'})."
+            )
+        self.task = named.resolve(task or card.task)
+        if self.task.name != card.task:
+            raise OptionError(f"{path} was trained to {card.task}, not to {self.task.name}.")
+
+    def of_recording(self, blocks: Iterator[np.ndarray], longest_piece: int) -> Pieces:
+        """Yields the outputs for mono blocks of any length in all."""
+        if self.card.framing:
+            return self._frames(blocks)
+        return ((self.of_clip(p), len(p)) for p in pieces(blocks, longest_piece))
+
+    def of_clips(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Returns what `of_clip` gives for each, from one call if the model allows it."""
+        is_batched = len(clips) > 1 and self._ignores_other_rows
+        return self._of_batch(clips) if is_batched else list(map(self.of_clip, clips))
+
+    def _of_batch(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        lengths = np.array(list(map(len, clips)), np.int64)
+        padded = np.zeros((len(clips), lengths.max()), np.float32)
+        for row, clip in zip(padded, clips, strict=True):
+            row[: len(clip)] = clip
+        served = self.graph.signatures["padded"](waveform=padded, num_samples=lengths)
+        outputs = served["probabilities"].numpy()
+        if "num_frames" not in served:
+            return list(outputs)
+        return [row[:n] for row, n in zip(outputs, served["num_frames"].numpy(), strict=True)]
+
+    @functools.cached_property
+    def _ignores_other_rows(self) -> bool:
+        """Ours do, but a user's model may hear padding, or their features depend on the batch."""
+        rate, noise = self.card.sample_rate, np.random.default_rng(0).standard_normal
+        clips = [0.02 * noise(rate // 3, np.float32), 0.2 * noise(rate, np.float32)]
+        try:
+            alone, beside = self.of_clip(clips[0]), self._of_batch(clips)[0]
+        except (KeyError, tf.errors.OpError):
+            return False
+        # Relative, since a model that is sure of itself would hide any difference.
+        return alone.shape == beside.shape and np.allclose(alone, beside, 1e-3, 1e-30)
+
+    def trained_label(self, record: bytes) -> str | None:
+        """Returns what the model's own preprocessing makes of a record's label, if it knows it."""
+        try:
+            (number,) = self.graph.signatures["label_ids"](examples=[record])["label_id"].numpy()
+        except tf.errors.InvalidArgumentError:
+            # The record lacks a feature that training's had.
+            return None
+        return self.card.labels[number] if 0 <= number < len(self.card.labels) else None
+
+    def _frames(self, blocks: Iterator[np.ndarray]) -> Pieces:
+        """Yields the frames that one call on the whole recording would give, a piece at a time."""
+        assert self.card.framing
+        stride, grid = self.card.framing.stride, self.card.framing.hop * LENGTH_STEP
+        context = -(-round(_CONTEXT_SECONDS * self.card.sample_rate) // grid) * grid
+        core = _CONTEXTS_IN_A_PIECE * context
+        starts = itertools.count(0, core)
+        stretches = ((max(start - context, 0), start + core + context, start) for start in starts)
+        for piece in cut(blocks, stretches, core + 2 * context):
+            assert piece.samples is not None
+            before = piece.tag - piece.offset
+            frames, left = (
+                self.of_clip(piece.samples)[before // stride :],
+                len(piece.samples) - before,
+            )
+            if left < core + context:
+                yield frames, left
+                return
+            yield frames[: core // stride], core

@@ -1,0 +1,97 @@
+"""What a model makes of a recording, as a type for each task."""
+
+import dataclasses
+from typing import Any
+
+from tfx_audio.tasks import Classify, Detect, Tag, Task, Transcribe
+from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks.task import Pieces, Result
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Prediction:
+    """The result for one recording. A task of your own that decodes in its own way gives just this.
+
+    Attributes:
+        path: The file or the dataset that it came from; None for samples.
+        stream: Which stream of a call capture it is, if it is one.
+        id: The record's id, if it came from a dataset.
+        result: What the task's `decode` returned.
+    """
+
+    path: str | None = None
+    stream: str | None = dataclasses.field(default=None, repr=False)
+    id: str | None = dataclasses.field(default=None, repr=False)
+    result: Result = dataclasses.field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns what `tfx-audio predict --json` prints."""
+        origin = {"path": self.path, "stream": self.stream, "id": self.id}
+        return {name: value for name, value in origin.items() if value is not None} | self.result
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Classification(Prediction):
+    """The likeliest `label`, its probability as `score`, and all `scores`, the highest first."""
+
+    label: str
+    score: float
+    scores: dict[str, float] = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Tags(Prediction):
+    """The `labels` that pass their thresholds, and all `scores`; both with the highest first."""
+
+    labels: list[str]
+    scores: dict[str, float] = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Event:
+    """A sound from `start` to `end`, in seconds. `score` is the mean probability of its frames."""
+
+    label: str
+    start: float
+    end: float
+    score: float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Events(Prediction):
+    """The `events` that were found, in order of their starts."""
+
+    events: list[Event]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Transcript(Prediction):
+    """The words that were heard, as `text`."""
+
+    text: str
+
+
+def kind_of(task: Task) -> type[Prediction]:
+    kinds = {
+        Classify.decode: Classification,
+        Tag.decode: Tags,
+        Detect.decode: Events,
+        Transcribe.decode: Transcript,
+    }
+    return kinds.get(type(task).decode, Prediction)
+
+
+def decoded(task: Task, card: ModelCard, pieces: Pieces, **origin: Any) -> Prediction:
+    kind = kind_of(task)
+    scores = {}
+    if kind is Classification and isinstance(task, Classify):
+        found = task.scores(pieces, card)
+        scores, pieces = dict(zip(card.labels, found.tolist(), strict=True)), [(found, 1)]
+    result = task.decode(pieces, card)
+    fields = {} if kind is Prediction else dict(result)
+    if kind in (Classification, Tags):
+        ranked = sorted((scores or result["scores"]).items(), key=lambda item: -item[1])
+        fields["scores"] = {label: round(score, 6) for label, score in ranked}
+    elif kind is Events:
+        fields["events"] = [Event(**event) for event in result["events"]]
+    return kind(result=result, **origin, **fields)

@@ -1,0 +1,74 @@
+"""Writes events as the files that Audacity and Raven open, and that ingest reads."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from tfx_audio.common.cells import inert
+from tfx_audio.common.checks import printable
+from tfx_audio.common.errors import Error
+from tfx_audio.corpora import file_kinds
+from tfx_audio.inference.predictions import Event
+from tfx_audio.inference.sources import Origin
+from tfx_audio.storage import files, scratch
+from tfx_audio.storage.files import Storage
+
+_RAVEN_HEADER = ("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)",
+                 "High Freq (Hz)", "Annotation", "Score")  # fmt: skip
+
+Rows = Iterator[Sequence[object]]
+
+
+def _audacity(events: list[Event], rate: int) -> Rows:
+    return ((f"{e.start:.6f}", f"{e.end:.6f}", printable(e.label)) for e in events)
+
+
+def _raven(events: list[Event], rate: int) -> Rows:
+    yield _RAVEN_HEADER
+    for number, e in enumerate(events, 1):
+        label = inert(printable(e.label))
+        yield number, "Spectrogram 1", 1, e.start, e.end, 0, rate // 2, label, f"{e.score:.4f}"
+
+
+_FORMS: dict[str, tuple[str, Callable[[list[Event], int], Rows]]] = {
+    "audacity": (".txt", _audacity),
+    "raven": (".Table.1.selections.txt", _raven),
+}
+
+
+class TrackWriter:
+    """Writes a file for each recording, at its own place under a folder."""
+
+    def __init__(self, form: str, folder: str, rate: int, *, overwrite: bool) -> None:
+        self._suffix, self._rows = _FORMS[form]
+        self._folder, self._rate, self._overwrite = files.absolute(folder), rate, overwrite
+        self._storage = Storage.of()
+        self._written = scratch.database("CREATE TABLE written (path BLOB PRIMARY KEY)")
+
+    def write(self, origin: Origin, events: list[Event]) -> None:
+        name = origin.name
+        if file_kinds.kind_of(name) == file_kinds.AUDIO:
+            name = os.path.splitext(name)[0]
+        # A record's id is any text, and must not lead out of the folder.
+        parts = [re.sub(r"^\.+$|\0", "_", part) for part in name.split("/") if part]
+        stream = f".{origin.stream}" if origin.stream else ""
+        path = files.join(self._folder, *parts) + stream + self._suffix
+        noted = self._written.execute(
+            "INSERT OR IGNORE INTO written VALUES (?)", [os.fsencode(path)]
+        )
+        if not noted.rowcount:
+            raise Error(
+                f"{origin} and an earlier recording would both be written to {path}. Give the "
+                "folder that holds them both, or rename one."
+            )
+        if not self._overwrite and self._storage.stat(path):
+            raise Error(
+                f"{path} exists, and may hold your own labels. Choose another folder, or pass "
+                "--overwrite."
+            )
+        with self._storage.create(path) as file:
+            for row in self._rows(events, self._rate):
+                file.write(("\t".join(map(str, row)) + "\n").encode())
+
+    def close(self) -> None:
+        self._written.close()
