@@ -24,9 +24,13 @@ DRIFT = {
 artifacts, strategies = tfx.types.standard_artifacts, tfx.dsl.experimental
 
 
-def of_spans(name: str, channel: Any, **spans: dict[str, int]) -> Any:
+def of_spans(name: str, example_gen: Any, **spans: dict[str, int]) -> Any:
+    """Chooses among the examples of every run. `example_gen.outputs` has only this run's."""
+    stored = tfx.dsl.Channel(type=artifacts.Examples, producer_component_id=example_gen.id)
     config = {"range_config": tfx.proto.RangeConfig(**spans)}
-    return tfx.dsl.Resolver(strategies.SpanRangeStrategy, config, found=channel).with_id(name)
+    resolver = tfx.dsl.Resolver(strategies.SpanRangeStrategy, config, found=stored).with_id(name)
+    resolver.add_upstream_node(example_gen)
+    return resolver
 
 
 def create_pipeline(
@@ -38,15 +42,17 @@ def create_pipeline(
     statistics = statistics_gen.outputs["statistics"]
 
     first_span = {"start_span_number": FIRST_SPAN, "end_span_number": FIRST_SPAN}
-    first = of_spans("First", statistics, static_range=first_span)
-    schema_gen = audio.AudioSchemaGen(first.outputs["found"])
+    first = of_spans("First", newest, static_range=first_span)
+    baseline_gen = audio.AudioStatisticsGen(first.outputs["found"]).with_id("FirstStatistics")
+    baseline = baseline_gen.outputs["statistics"]
+    schema_gen = audio.AudioSchemaGen(baseline)
     schema = schema_gen.outputs["schema"]
     validator = tfx.components.ExampleValidator(statistics, schema)
     limits = [{"path": {"step": [name]}, "distribution_comparator": DRIFT[name]} for name in DRIFT]
     config = tfx.proto.DistributionValidatorConfig(default_slice_config={"feature": limits})
-    drift = DistributionValidator(statistics, first.outputs["found"], config, [("train", "train")])
+    drift = DistributionValidator(statistics, baseline, config, [("train", "train")])
 
-    recent = of_spans("Recent", newest.outputs["examples"], rolling_range={"num_spans": SPANS})
+    recent = of_spans("Recent", newest, rolling_range={"num_spans": SPANS})
     examples = recent.outputs["found"]
     cache = tfx.dsl.Resolver(
         strategies.LatestArtifactStrategy, found=tfx.dsl.Channel(type=artifacts.TransformCache)
@@ -84,7 +90,7 @@ def create_pipeline(
         pipeline_name="continuous-training",
         pipeline_root=f"{out}/pipeline",
         components=[
-            *(newest, statistics_gen, first, schema_gen, validator, drift),
+            *(newest, statistics_gen, first, baseline_gen, schema_gen, validator, drift),
             *(recent, cache, transform, blessed, trainer, evaluator, pusher, waiting, scoring),
         ],
         enable_cache=True,

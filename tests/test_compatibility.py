@@ -30,7 +30,7 @@ PACKAGES = [
     ".components",
 ]
 # What a class defines for Beam, or for its own base class.
-HOOKS = {"expand", "change", "check", "mixes", "after_features", "resolve_artifacts"}
+HOOKS = {"expand", "change", "check", "mixes", "after_features", "resolve_artifacts", "connect"}
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
 

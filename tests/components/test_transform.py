@@ -1,3 +1,4 @@
+import glob
 import os
 from pathlib import Path
 
@@ -98,6 +99,17 @@ def test_labels_are_numbered_as_the_helpers_number_them_with_or_without_a_cache(
         found = outputs_of(made, "eval")
         assert {id_: row["speaker"].numpy().tolist() for id_, row in found.items()} == expected
         cache = made["updated_analyzer_cache"]
+
+
+def test_the_cache_serves_the_same_features_and_never_others(context, examples, schema):
+    entries, cache = [], None
+    for hop in (160, 160, 161):
+        name = "tfx_audio.preprocessing.preprocessing_fn"
+        options = {"materialize": False, "disable_statistics": True, "custom_config": {"hop": hop}}
+        step = AudioTransform(examples, schema, None, name, analyzer_cache=cache, **options)
+        cache = context.run(step, enable_cache=False)["updated_analyzer_cache"]
+        entries.append(len(glob.glob(f"{cache.get()[0].uri}/*/*.gz")))
+    assert entries == [3, 3, 4]
 
 
 def test_growth_is_measured_in_proportion_and_for_padding(examples, schema):

@@ -58,7 +58,13 @@ def _analyze(labels: tf.Tensor, last: Any, dtype: tf.DType, asset: bytes | None 
     )[0]
 
 
-class _InHex(beam.PTransform):
+class _Cached(beam.PTransform):
+    def __repr__(self) -> str:
+        # This goes into the key of the analyzer cache, and Beam's own has an address in it.
+        return type(self).__name__
+
+
+class _InHex(_Cached):
     """The analyzer's cache is JSON, and a label is bytes."""
 
     def expand(self, batches: Any) -> Any:
@@ -74,7 +80,7 @@ class _Count(beam.PTransform):
         return labels | beam.combiners.Count.Globally() | beam.Map(np.int64)
 
 
-class _Distinct(beam.PTransform):
+class _Distinct(_Cached):
     def expand(self, labels: Any) -> Any:
         return labels | beam.Map(str) | beam.Distinct()
 
