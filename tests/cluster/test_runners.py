@@ -51,6 +51,9 @@ def preprocessing_fn(inputs, custom_config):
     return preprocessing.preprocessing_fn(inputs, custom_config)
 """
 
+# What these test is not the engine's doing, and each start of Spark takes 20 s.
+only_dask = pytest.mark.parametrize("cluster", ["dask"], indirect=True, scope="module")
+
 
 @pytest.fixture(scope="module", params=["dask", "spark"])
 def cluster(request, tmp_path_factory):
@@ -90,12 +93,14 @@ def with_a_worker_killed(cluster, word, job):
     return result
 
 
+@only_dask
 def test_ingest_loses_a_worker_and_equals_a_local_one(bundled, clean, cluster, tmp_path):
     options = MANY_BUNDLES | {"beam_args": cluster.flags}
     with_a_worker_killed(cluster, ".wav", lambda: tfx_audio.ingest(bundled, tmp_path, **options))
     assert contents(tmp_path) == clean
 
 
+@only_dask
 def test_every_bundle_may_run_twice_at_once(bundled, clean, cluster, tmp_path, monkeypatch):
     def doubled(child, request, send=Child.send):
         send(child, request | {"bundles": [b for one in request["bundles"] for b in (one, one)]})
@@ -104,11 +109,12 @@ def test_every_bundle_may_run_twice_at_once(bundled, clean, cluster, tmp_path, m
     # The first release's name for the runner.
     old = "apache_beam.runners.dask.dask_runner.DaskRunner"
     given = [flag.replace("tfx_audio.beam.DaskRunner", old) for flag in cluster.flags]
-    given += ["--dask_partition_size=1"] * (given != cluster.flags)
+    given.append("--dask_partition_size=1")
     tfx_audio.ingest(bundled, tmp_path, beam_args=given, **MANY_BUNDLES)
     assert contents(tmp_path) == clean
 
 
+@only_dask
 def test_a_file_that_crashes_a_decoder_is_a_named_reject(bundled, cluster, tmp_path):
     corpus = shutil.copytree(bundled, tmp_path / "in")
     (corpus / "a/0.wav").rename(corpus / "a/crash.wav")
@@ -142,6 +148,7 @@ def test_ctrl_c_cancels_the_job_and_the_same_command_finishes_it(sounds, cluster
     assert len(tfx_audio.Records(tmp_path)) == 49
 
 
+@only_dask
 @pytest.mark.parametrize("bucket", ["s3"], indirect=True)
 def test_storage_flags_reach_the_workers(bundled, cluster, bucket, flags):  # noqa: F811
     source = bucket.fill("in", contents(bundled))
