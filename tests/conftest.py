@@ -41,7 +41,7 @@ def real_data():
 
 
 class InThisProcess:
-    """Runs ingest's Beam pipeline here, which spares each test the start of a process."""
+    """Runs ingest's Beam pipeline here, which saves each test the start of a process."""
 
     def __init__(self, out, options, lock):
         pass

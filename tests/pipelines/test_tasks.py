@@ -239,7 +239,7 @@ class TestTranscripts:
         put(tmp_path / "in/m.csv", "audio,text\nx.wav,no <u>\ny.wav,\n")
         said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
         assert "Word error rate 50.0% on 1 record" in said
-        assert "Passed over 1 record with no text" in said
+        assert "Skipped 1 record with no text" in said
         assert "<del>&lt;u&gt;</del> <ins>&lt;i</ins>" in (tmp_path / "a.html").read_text()
         with pytest.raises(tfx_audio.CorpusError, match="records have no text to score it by"):
             call("evaluate", result["model"], sounds)

@@ -122,8 +122,8 @@ def test_added_columns_have_one_type(numbered):
 def test_a_table_is_joined_by_id_and_mends_one_label(dataset, caplog):
     records = Records(dataset)
     ids, labels = (records.table()[name].to_pylist() for name in ("id", "label"))
-    mended = records.with_columns(pd.DataFrame({"id": [ids[3], "typo"], "label": ["mid", "x"]}))
-    assert [row["label"] for row in mended] == [*labels[:3], "mid", *labels[4:]]
+    corrected = records.with_columns(pd.DataFrame({"id": [ids[3], "typo"], "label": ["mid", "x"]}))
+    assert [row["label"] for row in corrected] == [*labels[:3], "mid", *labels[4:]]
     assert "1 of the table's ids, such as 'typo', match none" in caplog.text
     scores = pa.table({"id": ids[::-1], "score": range(len(ids))})
     assert records.with_columns(scores)[-1]["score"] == 0

@@ -151,7 +151,7 @@ def _tune_process() -> None:
 
 @contextlib.contextmanager
 def _never_collected() -> Iterator[None]:
-    """Spares the garbage collector the million lasting objects that importing TFX makes."""
+    """Keeps the million lasting objects of importing TFX away from the garbage collector."""
     gc.disable()
     try:
         yield

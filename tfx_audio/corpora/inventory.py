@@ -221,10 +221,10 @@ class Inventory:
     def _pass_over(self, name: str, kind: str) -> None:
         self.notes.unused[kind] += 1
         if kind == DATASET:
-            message = "Passed over, as they hold a dataset or a .staging folder"
+            message = "Skipped, as they hold a dataset or a .staging folder"
             self.notes.add("dataset-inside", message, self._as_text(name))
         elif kind != HIDDEN:
-            self.notes.add("not-a-file", "Passed over, being pipes or devices", self._as_text(name))
+            self.notes.add("not-a-file", "Skipped, being pipes or devices", self._as_text(name))
 
     def _add_archive_or_reject(self, name: str, place: FileLocation) -> None:
         self._write()

@@ -39,7 +39,7 @@ def check_limits(rate: int, channels: int, frames: int = 0) -> None:
     if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
         raise DecodeError(
             f"its sample rate is {rate:,} Hz, outside the limits of {MIN_SAMPLE_RATE} to "
-            f"{MAX_SAMPLE_RATE:,}. Mend the header, or resample it first.",
+            f"{MAX_SAMPLE_RATE:,}. Fix the header, or resample it first.",
             "limit",
         )
     if not 1 <= channels <= MAX_CHANNELS:

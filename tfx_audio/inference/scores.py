@@ -117,7 +117,7 @@ def score(
     known = set(model.card.labels)
     warnings = [*speakers.warnings(dataset, trained_on), *_unseen(slices["label"].keys() - known)]
     if skipped := view.count - overall.records:
-        warnings.append(f"Passed over {counted(skipped, 'record')} with no {task.target} or audio.")
+        warnings.append(f"Skipped {counted(skipped, 'record')} with no {task.target} or audio.")
     confusion: Counts = collections.Counter()
     for (true, said), count in overall.counts.items() if isinstance(task, Classify) else ():
         confusion[true if true in known else UNSEEN, said] += count

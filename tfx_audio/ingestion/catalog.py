@@ -84,7 +84,7 @@ class Catalog:
     def clips(self) -> Iterator[Reference]:
         """Yields the clips by split, shuffled, with those of one recording together.
 
-        Shuffling references here is what spares a shuffle of audio later. What can only be read
+        Shuffling references here is what avoids a shuffle of audio later. What can only be read
         forward comes in its stored order.
         """
         # A test split often has no labels at all, and is still wanted.
@@ -168,7 +168,7 @@ class Catalog:
     def _add(self, item: Reference, prefix: str, fixed: str | None) -> Reject | None:
         source, place = prefix + item.source, item.place
         if place.size < 0:
-            return Reject(item.source, "missing", "it is a broken link. Mend or remove it.")
+            return Reject(item.source, "missing", "it is a broken link. Fix or remove it.")
         found = self._clip_features.of(item, source, fixed)
         if isinstance(found, Reject):
             return found

@@ -34,7 +34,7 @@ class ClipFeatures:
         if self._pattern:
             if (named := self._pattern.match(source)) is None:
                 reason = (
-                    f"its name does not fit {self._pattern.text}. Rename it, or mend the pattern."
+                    f"its name does not fit {self._pattern.text}. Rename it, or fix the pattern."
                 )
                 return Reject(clip.source, "name-pattern", reason)
             # The pattern says what a folder is, over what the layout took it for.

@@ -24,7 +24,7 @@ from tfx_audio.records.warnings import Warnings
 
 _LATE_SECONDS = 0.01
 _FIX_TIMES = (
-    "Mend its times, give their unit with --time-unit, or read whole files with --columns "
+    "Fix its times, give their unit with --time-unit, or read whole files with --columns "
     "start=,end=."
 )
 

@@ -99,7 +99,7 @@ def read_marker(storage: Storage, staging: str, number: int, fingerprint: str) -
 
 
 def is_intact(storage: Storage, staging: str, marker: Marker) -> bool:
-    """Says whether a marker's files are all there. A power cut can lose what it vouches for."""
+    """Says whether a marker's files are all there. A power cut can lose one of them."""
     for split, part in marker.parts.items():
         folder = layout.split_folder(staging, split)
         sizes = {files.join(folder, shard.name): shard.bytes for shard in part.shards}

@@ -108,7 +108,7 @@ static void *fill_rows(void *argument) {
     return NULL;
 }
 
-/* Threads last for one call, so there is nothing to mend after a fork, or to stop at exit. */
+/* Threads last for one call, so there is nothing to fix after a fork, or to stop at exit. */
 bool fill_batch(const Batch *batch, size_t threads) {
     Shared shared = {batch, 0};
     pthread_t helpers[MOST_THREADS];

@@ -32,7 +32,7 @@ def table_name(split: str) -> str:
 
 
 def file_names(description: Description) -> list[str]:
-    """Lists the files that a description vouches for, relative to the dataset's folder."""
+    """Lists the files that a description has checksums for, relative to the dataset's folder."""
     names = [REJECTS] if description.made_by == "ingest" else []
     return names + [n for item in description.splits.items() for n in split_files(*item)]
 

@@ -389,7 +389,7 @@ class Extended(Projected):
             return stored
         feature, column = self._columns[name]
         own = symbols_in(column, symbols) if feature.dtype == "string" else set()
-        # A mended label keeps the numbering that the other splits have.
+        # A corrected label keeps the numbering that the other splits have.
         return stored if own and own - {""} <= stored else own
 
     def identity(self) -> Any:

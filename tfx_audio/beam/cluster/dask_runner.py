@@ -45,7 +45,7 @@ class _Dask:
             self._client = self._dask.Client(set_as_default=False, **given, **own)
         except (OSError, ValueError) as error:
             raise Error(
-                f"No Dask scheduler answers at {self._place} ({error}). Start one, or mend "
+                f"No Dask scheduler answers at {self._place} ({error}). Start one, or fix "
                 "--dask_client_address."
             ) from None
 

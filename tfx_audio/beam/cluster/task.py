@@ -24,7 +24,7 @@ _wheels: dict[tuple[bytes, ...], tempfile.TemporaryDirectory[str]] = {}
 
 @dataclasses.dataclass(frozen=True)
 class Failure:
-    """An error in a step. It is returned, since to run the step again would not mend it."""
+    """An error in a step. It is returned, since to run the step again would not fix it."""
 
     kind: str
     message: str

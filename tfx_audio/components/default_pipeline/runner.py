@@ -157,7 +157,7 @@ class _Runner:
         self._connection = assembled.metadata_connection_config
         for name, compiled in private_api.single_steps(assembled, self._run_id):
             if name not in self.steps:
-                # The cache vouches for the Pusher's artifact, not for the folder it pushed to.
+                # The cache covers the Pusher's artifact, not for the folder it pushed to.
                 if name == "Pusher" and not self._is_being_served():
                     private_api.disable_cache(compiled)
                 self._run_step(name, compiled)

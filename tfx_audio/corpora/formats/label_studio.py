@@ -30,7 +30,7 @@ def with_a_row_for_each_region(table: Table) -> Table:
             try:
                 found = [TableRow(row.line, cells) for cells in _rows(row.cells)]
             except (KeyError, TypeError, AttributeError, IndexError):
-                problem = "its task was skipped, or is not as Label Studio exports one. Mend it."
+                problem = "its task was skipped, or is not as Label Studio exports one. Fix it."
                 found = [TableRow(row.line, {}, problem)]
             yield from [row] if row.problem else found
 

@@ -82,7 +82,7 @@ def _cuts(text: Text) -> Iterator[TableRow]:
 
 def _row(line: int, recording: Any, supervision: dict[str, Any]) -> TableRow:
     if "duration" in supervision and math.isnan(cell_values.as_float(supervision.get("start"))):
-        return TableRow(line, {}, "its start is not a number. Mend it.")
+        return TableRow(line, {}, "its start is not a number. Fix it.")
     channel = supervision.get("channel")
     wanted = channel if isinstance(channel, list) else [] if channel is None else [channel]
     try:
@@ -94,7 +94,7 @@ def _row(line: int, recording: Any, supervision: dict[str, Any]) -> TableRow:
         cells |= {"channel": source["channels"].index(wanted[0])} if is_one else {}
         cells = (supervision.get("custom") or {}) | cells | {"audio": source["source"]}
     except (KeyError, TypeError, ValueError, AttributeError):
-        return TableRow(line, {}, "no one file of its recording holds its channels. Mend it.")
+        return TableRow(line, {}, "no one file of its recording holds its channels. Fix it.")
     if not is_file:
         problem = "its audio comes from a command or a transform, which is never run. Save it."
         return TableRow(line, {}, problem)

@@ -81,7 +81,7 @@ def _sheets(inventory: Inventory, file: File, chosen: Mapping[str, str]) -> list
         inventory.mark_used(file.name)
         while sheets:
             if (name := sheets.pop(0).name) not in found:
-                message = "Passed over, as they have no column of audio files"
+                message = "Skipped, as they have no column of audio files"
                 inventory.notes.add("unread-sheet", message, f"{file.name}[{name}]")
 
     # Only a sheet among several is named, since the name may then be a split's.

@@ -57,7 +57,7 @@ def _timed(text: Text, start: str, end: str) -> Rows:
             yield TableRow(number, dict(zip((start, end), times, strict=True), label=label))
         # What comes before the first label, and has no time in it, is a title.
         elif has_begun or re.search(r"\d[.,]\d+[\t;, ]", line):
-            yield TableRow(number, {}, "it is not a start, an end and a label. Mend the line.")
+            yield TableRow(number, {}, "it is not a start, an end and a label. Fix the line.")
 
 
 def is_label_track(text: Text) -> bool:
@@ -79,7 +79,7 @@ def _rttm(text: Text) -> Rows:
         if fields[0].upper() != "SPEAKER":
             continue
         if len(fields) < 8:
-            yield TableRow(number, {}, "it has fewer than RTTM's eight fields. Mend the line.")
+            yield TableRow(number, {}, "it has fewer than RTTM's eight fields. Fix the line.")
         else:
             cells = {"audio": fields[1], "start": fields[3], "duration": fields[4]}
             times = {name: cell_values.cell(cells[name]) for name in ("start", "duration")}

@@ -46,7 +46,7 @@ def accounted(found: Found, inventory: Inventory, options: CorpusOptions) -> Inp
     for file in unlisted() if options.annotations != EVENTS else ():
         left += 1
         notes.count_unused(file.name)
-        notes.add("unlisted", "Passed over, as no manifest lists them", file.name)
+        notes.add("unlisted", "Skipped, as no manifest lists them", file.name)
     if 2 * left > inventory.count(AUDIO) and options.layout == "auto":
         message = "Only a minority of the audio is listed; to read it all, give --layout folders"
         notes.add("minority", message, found.phrase)

@@ -59,7 +59,7 @@ def as_recordings(
             found = _recording(rows, separator, varying, notes)
             if is_faulty:
                 # Stored without that event, it would teach that nothing happens there.
-                yield Reject(source, "events", "one of its rows was rejected. Mend that row.")
+                yield Reject(source, "events", "one of its rows was rejected. Fix that row.")
             elif isinstance(found, Reject):
                 yield found
             else:
@@ -112,7 +112,7 @@ def _recording(
             labels = list(filter(None, [cell_values.as_text(value)]))
         if _is_timed(row):
             if not labels or row.end is None or row.in_samples != first.in_samples:
-                return reject(f"its event at {row.start:g} lacks a label or a clear end. Mend it.")
+                return reject(f"its event at {row.start:g} lacks a label or a clear end. Fix it.")
             found |= dict.fromkeys((label, row.start, row.end) for label in labels)
             if len(found) > MAX_EVENTS:
                 return reject(f"it has over {MAX_EVENTS:,} events. Cut it into several files.")

@@ -65,7 +65,7 @@ class Folders:
             features, split, archive = describe(names.folder(file.name))
             if len(self.labels) > 1 and noise.fullmatch(features.get("label", "")):
                 notes.count_unused(file.name)
-                notes.add("background-noise", "Passed over, as noise and not a class", file.name)
+                notes.add("background-noise", "Skipped, as noise and not a class", file.name)
                 continue
             if has_lists and (found := _COMMAND_SPEAKER.search(file.name)):
                 features = features | {"speaker": found[1]}

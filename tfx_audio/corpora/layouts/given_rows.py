@@ -120,7 +120,7 @@ def _file(path: str, storage: Storage, options: CorpusOptions) -> File:
     root = options.audio_root if is_relative else None
     full = files.absolute(files.join(files.absolute(root), path) if root else path)
     if not (entry := files.is_reachable(full) and storage.stat(full)):
-        raise DecodeError(f"there is no {full}. Mend the path, or set audio_root.", "missing")
+        raise DecodeError(f"there is no {full}. Fix the path, or set audio_root.", "missing")
     return File(cell_values.as_text(path), FileLocation(entry.name, entry.size, entry.stamp))
 
 

@@ -89,7 +89,7 @@ def _rows(
                 yield Reject(
                     where,
                     "missing",
-                    f"there is no {tried}. Mend wav.scp, or set audio_root (--audio-root).",
+                    f"there is no {tried}. Fix wav.scp, or set audio_root (--audio-root).",
                 )
 
 

@@ -147,7 +147,7 @@ def _rows(listings: Sequence[Listing], notes: Notes) -> Inputs:
                 if other == listing.name or id_ != item.id:
                     yield item
                 else:
-                    message = "Passed over, as an earlier table lists the same clip"
+                    message = "Skipped, as an earlier table lists the same clip"
                     notes.add("listed-again", message, f"{item.id} in {listing.name}")
 
 

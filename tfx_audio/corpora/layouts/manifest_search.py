@@ -196,7 +196,7 @@ def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders
                     lists.append(manifest)
                     continue
                 message = (
-                    "Passed over, as they list a minority of the audio, which its folders label; "
+                    "Skipped, as they list a minority of the audio, which its folders label; "
                     "to use one, give it as SOURCE"
                 )
                 inventory.notes.add("minority", message, manifest.name)

@@ -114,7 +114,7 @@ class Manifest:
             return Reject(where, "manifest", row.problem or "it names no audio file. Add one.")
         if (found := self._find(path, label, split)) is None:
             reason = (
-                f"there is no {self._locator.tried(path) or 'one file of that name'}. Mend the "
+                f"there is no {self._locator.tried(path) or 'one file of that name'}. Fix the "
                 "path, or set audio_root (--audio-root)."
                 if files.is_reachable(path)
                 else "that kind of URL is not read. Download it, and list the file."

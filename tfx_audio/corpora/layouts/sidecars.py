@@ -87,7 +87,7 @@ def _from_json(content: str, file: File, known: dict[str, Any]) -> dict[str, Any
         features = dict(json.loads(content).items())
     except (ValueError, AttributeError, RecursionError) as error:
         raise DecodeError(
-            f"its sidecar {file.name} is not a JSON object ({error}). Mend or remove it.", "sidecar"
+            f"its sidecar {file.name} is not a JSON object ({error}). Fix or remove it.", "sidecar"
         ) from None
     # Keys have the roles that a manifest's columns would, and are kept as written too.
     keys = {roles.normal(key): key for key in features}

@@ -51,7 +51,7 @@ class Tracks:
                 misses += file.place.size > 0 and not file_kinds.is_prose(file.name)
         if form and (has_labels or misses > inventory.count(AUDIO) // 2 or misses >= _MOST_MISSES):
             message = (
-                "Timed labels were passed over, as a minority of the audio has them; to use them, "
+                "Timed labels were skipped, as a minority of the audio has them; to use them, "
                 "give --layout tracks"
             )
             inventory.notes.add("unused-tracks", message, first)

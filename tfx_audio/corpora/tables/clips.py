@@ -124,7 +124,7 @@ class ClipReader:
         # Kaldi writes -1 for the end of the recording.
         start, end = start or 0.0, None if end == -1 else end
         if start < 0 or (end is not None and (end < start or (end == start and not are_events))):
-            fix = "Mend its times" + ", or keep instants with --annotations events" * (end == start)
+            fix = "Fix its times" + ", or keep instants with --annotations events" * (end == start)
             return Reject(audio.name, "segment", f"{where} runs from {start:g} to {end} s. {fix}.")
 
         features = {name: cell for name, cell in cells.items() if name not in self._replaced}

@@ -30,7 +30,7 @@ class NoAudioColumnError(CorpusError):
 
 
 class Delimited:
-    """A table of text. Lines above the header, such as a title, are passed over.
+    """A table of text. Lines above the header, such as a title, are skipped.
 
     Attributes:
         header: The columns' names; "column1" and so on if the table has no header.

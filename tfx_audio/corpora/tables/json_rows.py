@@ -57,7 +57,7 @@ def rows(text: Text) -> Iterator[TableRow]:
     try:
         document = _parse(whole.getvalue())
     except (ValueError, RecursionError) as error:
-        raise CorpusError(f"{name} is not valid JSON ({error}). Mend it.") from None
+        raise CorpusError(f"{name} is not valid JSON ({error}). Fix it.") from None
     if isinstance(document, dict):
         if len(document) == 1 and isinstance(only := next(iter(document.values())), list):
             document = only
@@ -84,7 +84,7 @@ def _line(number: int, line: str) -> TableRow:
     try:
         return _row(number, _parse(line))
     except (ValueError, RecursionError) as error:
-        return TableRow(number, {}, f"it is not valid JSON ({error}). Mend the line.")
+        return TableRow(number, {}, f"it is not valid JSON ({error}). Fix the line.")
 
 
 def _row(number: int, value: Any) -> TableRow:

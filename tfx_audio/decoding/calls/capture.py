@@ -1,6 +1,6 @@
 """The frames of a pcap or pcapng file.
 
-dpkt's readers trust a frame's declared length, pass over a file that is cut short, and take every
+dpkt's readers trust a frame's declared length, ignore that a file is cut short, and take every
 pcapng interface for the first. So only the framing is read here; dpkt parses what it frames.
 """
 

@@ -80,7 +80,7 @@ class Flows:
 
     Attributes:
         is_cut_short: Whether the file ends inside a packet.
-        unread_link: A link type whose frames were passed over, if there was one.
+        unread_link: A link type whose frames were skipped, if there was one.
     """
 
     def __init__(self, file: IO[bytes]) -> None:

@@ -68,7 +68,7 @@ def open_recordings(
             recording.name += f"-{uses[recording.name]}"
         if flows.unread_link is not None:
             recording.warnings.append(
-                ("unread-link", "Frames of a link type that we do not read were passed over")
+                ("unread-link", "Frames of a link type that we do not read were skipped")
             )
         if flows.is_cut_short:
             recording.warnings.append(
