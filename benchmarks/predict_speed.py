@@ -17,10 +17,10 @@ def predict(home: Path, paths: list[Path]) -> tuple[float, list[float]]:
     """Returns the seconds from the first file's being opened to the last result, and the scores."""
     # The same hook times both versions, since ours gives no result until it has a batch.
     program = """if True:
-        import runpy, sys, time
-        def hook(event, arguments, first=sys.argv[4]):
-            if event == "open" and arguments[0] == first:
-                print(time.time(), flush=True)
+        import os, runpy, sys, time
+        def hook(event, arguments, first=sys.argv[4], out=os.dup(1)):
+            if event == "open" and str(arguments[0]) == first:
+                os.write(out, b"%f\\n" % time.time())
         sys.addaudithook(hook)
         runpy.run_module("tfx_audio", run_name="__main__")
     """

@@ -1,5 +1,6 @@
 """Predicts a stream of recordings in order, with short ones batched by length within a budget."""
 
+import concurrent.futures
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -19,7 +20,7 @@ from tfx_audio.tasks.task import Pieces
 _BYTES_FOR_A_SAMPLE = 64
 # A larger batch is no faster, since it leaves the processor's cache.
 _MOST_BATCH_SAMPLES = 1 << 19
-_BATCHES_SORTED, _MOST_WAITING = 8, 512
+_BATCHES_SORTED, _MOST_WAITING = 4, 256
 # A batch's longest clip is at most this much longer than its shortest, or is short itself.
 _MOST_SPREAD, _SHORT_SAMPLES = 1.25, 4000
 
@@ -33,9 +34,31 @@ def predicted(
     """Yields a prediction for each recording, or the reason that it has none."""
     piece = options.record_limit // 2
     batch = min(options.memory_limit // 2 // _BYTES_FOR_A_SAMPLE, _MOST_BATCH_SAMPLES, piece)
+    # The model works on one group of clips while the next is decoded.
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        running = pool.submit(list[Predicted])
+        for waiting, long in _groups(model, items, options, batch):
+            finished, running = running.result(), pool.submit(_of_group, model, waiting, batch)
+            yield from finished
+            if long:
+                yield from running.result()
+                running = pool.submit(list[Predicted])
+                origin, blocks = long
+                try:
+                    yield _decoded(model, origin, model.of_recording(blocks, piece))
+                except DecodeError as error:
+                    yield origin.named(error)
+        yield from running.result()
+
+
+def _groups(
+    model: LoadedModel, items: Iterable[Item], options: IngestOptions, batch: int
+) -> Iterator[tuple[_Waiting, tuple[Origin, Iterator[np.ndarray]] | None]]:
+    """Yields short clips, and the long recording that follows them, which must be read at once."""
     waiting: _Waiting = []
     held = 0
     for item in items:
+        long = None
         if isinstance(item, DecodeError):
             waiting.append(item)
         else:
@@ -46,16 +69,13 @@ def predicted(
                     waiting.append((origin, np.concatenate(head)))
                     held += length
                 else:
-                    yield from _emptied(model, waiting, batch)
-                    held = 0
-                    outputs = model.of_recording(itertools.chain(head, blocks), piece)
-                    yield _decoded(model, origin, outputs)
+                    long = origin, itertools.chain(head, blocks)
             except DecodeError as error:
                 waiting.append(origin.named(error))
-        if held >= _BATCHES_SORTED * batch or len(waiting) >= _MOST_WAITING:
-            yield from _emptied(model, waiting, batch)
-            held = 0
-    yield from _emptied(model, waiting, batch)
+        if long or held >= _BATCHES_SORTED * batch or len(waiting) >= _MOST_WAITING:
+            yield waiting, long
+            waiting, held = [], 0
+    yield waiting, None
 
 
 def _mono(recording: Recording, model: LoadedModel, options: IngestOptions) -> Iterator[np.ndarray]:
@@ -74,17 +94,17 @@ def _head(blocks: Iterator[np.ndarray], most: int) -> list[np.ndarray]:
     return head
 
 
-def _emptied(model: LoadedModel, waiting: _Waiting, most: int) -> Iterator[Predicted]:
+def _of_group(model: LoadedModel, waiting: _Waiting, most: int) -> list[Predicted]:
     clips = {n: item[1] for n, item in enumerate(waiting) if not isinstance(item, DecodeError)}
     outputs: dict[int, np.ndarray] = {}
     for numbers in _by_length({n: len(clip) for n, clip in clips.items()}, most):
         outputs |= zip(numbers, model.of_clips([clips[n] for n in numbers]), strict=True)
-    for n, item in enumerate(waiting):
-        if isinstance(item, DecodeError):
-            yield item
-        else:
-            yield _decoded(model, item[0], [(outputs[n], len(clips[n]))])
-    waiting.clear()
+    return [
+        item
+        if isinstance(item, DecodeError)
+        else _decoded(model, item[0], [(outputs[n], len(clips[n]))])
+        for n, item in enumerate(waiting)
+    ]
 
 
 def _by_length(lengths: dict[int, int], most: int) -> Iterator[list[int]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -104,6 +105,10 @@ class Reader:
                 "list of those."
             )
 
+    @functools.cached_property
+    def _storage(self) -> Storage:
+        return self.options.storage
+
     def _rate(self, name: str) -> int:
         if self.rate is None:
             raise OptionError(
@@ -112,7 +117,7 @@ class Reader:
         return self.rate
 
     def _path(self, path: str) -> Iterator[Item]:
-        storage = self.options.storage
+        storage = self._storage
         selection = Selection.of(storage, path)
         if not _holds_files(selection):
             yield from self._file(path, os.path.basename(path))
