@@ -4,7 +4,7 @@ COMPILE := scripts/uv.sh pip compile --quiet --no-header --no-annotate --python 
 	pyproject.toml requirements/dev.in \
 	$(addprefix --extra ,tfx encoder av array-record s3 gcs dask tflite onnx)
 
-.PHONY: demo test lint bench venv pins
+.PHONY: demo test lint docs bench venv pins
 
 demo: $(READY)
 	$(BIN)/tfx-audio demo
@@ -18,6 +18,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs:
+	NO_MKDOCS_2_WARNING=1 scripts/uv.sh run --quiet --no-project --isolated \
+		--with-requirements requirements/docs.txt mkdocs build
+
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -30,3 +34,5 @@ $(READY): pyproject.toml setup.py $(wildcard requirements/tfx-*.txt tfx_audio/na
 pins:
 	$(COMPILE) --python-version 3.10 --python-platform x86_64-manylinux_2_28 -o requirements/tfx-1.16.txt
 	$(COMPILE) requirements/tfx-1.21.in --python-version 3.11 --universal -o requirements/tfx-1.21.txt
+	scripts/uv.sh pip compile --quiet --no-header --no-annotate requirements/docs.in \
+		--python-version 3.10 --universal -o requirements/docs.txt

@@ -11,7 +11,7 @@ import pytest
 
 import tfx_audio
 from tests.cluster.engines import free_port, wait_until
-from tests.helpers import MODEL_2, ROOT, tone
+from tests.helpers import MODEL_2, ROOT, save, tone
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +48,13 @@ def request(samples, rate):
     }
 
 
-def test_a_request_gets_the_result_of_a_direct_call(client):
-    model = tfx_audio.load_model(MODEL_2)
+def test_the_client_gets_the_result_of_a_direct_call(client, tmp_path):
+    model, url = tfx_audio.load_model(MODEL_2), f"http://127.0.0.1:{client.base_url.port}"
     for hertz, label in ((300, "low"), (3000, "high")):
-        samples = (tone(4000, hertz, 8000) / 32768).tolist()
-        (output,) = client.post("/infer", json=request(samples, 8000)).json()["outputs"]
-        score = pytest.approx(model.predict(samples, 8000).score, abs=1e-4)
-        assert json.loads(output["data"][0]) == {"label": label, "score": score}
+        path = save(tmp_path / "a.wav", tone(4000, hertz, 8000), 8000)
+        said = subprocess.check_output([sys.executable, ROOT / "serving/client.py", path, url])
+        score = pytest.approx(model.predict(path).score, abs=1e-4)
+        assert json.loads(said) == {"label": label, "score": score}
 
 
 def test_a_bad_request_is_told_why(client):

@@ -33,7 +33,7 @@ def test_a_second_span_reuses_the_first_ones_work(tmp_path, monkeypatch):
     out = tmp_path / "out"
     for name, hertz in (("a", 350), ("b", 3050)):
         save(tmp_path / f"new/{name}.wav", tone(4000, hertz))
-    cold = run(1, (20, 20), 1, 15)
+    cold = run(1, (20, 20), 1, 50)
     assert not drifted(out)
 
     def noted(shard, read=ShardFile.__iter__):
@@ -46,7 +46,7 @@ def test_a_second_span_reuses_the_first_ones_work(tmp_path, monkeypatch):
 
     analysed, first_span = [], newest(out, "Newest/examples")
     monkeypatch.setattr(ShardFile, "__iter__", noted)
-    warm = run(2, (32, 8), 2, 3)
+    warm = run(2, (32, 8), 2, 20)
     assert drifted(out) == {"label", "rms"}
     assert len(tfx_audio.Records(newest(out, "Newest/examples"))) < 40
     # Once, for the sample that sizes the batches; its analyzers' sums came from the cache.

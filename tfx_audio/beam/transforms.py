@@ -29,6 +29,18 @@ class IngestAudio(beam.PTransform):
 
     The corpus is listed when the step is applied. The pipeline is the caller's, so nothing locks
     `out` while it runs.
+
+    Args:
+        source, out, **options: As for `tfx_audio.ingest`. The source is a path or a URL.
+
+    Examples:
+        >>> import apache_beam as beam
+        >>> from tfx_audio.beam import IngestAudio
+        >>> local = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+        >>> with beam.Pipeline(local) as pipeline:
+        ...     done = pipeline | IngestAudio("recordings", "by-beam", sample_rate=8000)
+        >>> len(tfx_audio.Records("by-beam"))
+        49
     """
 
     def __init__(self, source: files.Path, out: files.Path, **options: Any) -> None:
@@ -96,6 +108,18 @@ class ReadRecords(beam.PTransform):
     """Yields a split's records as the dicts that `Records` gives, checked, a shard to a task.
 
     Follow it with steps that take one record at a time. A shuffle would move the audio.
+
+    Args:
+        dataset, split, columns: As for `tfx_audio.Records`. The dataset is a path, or a list.
+
+    Examples:
+        >>> import apache_beam as beam
+        >>> from tfx_audio.beam import ReadRecords
+        >>> local = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+        >>> with beam.Pipeline(local) as pipeline:
+        ...     rows = pipeline | ReadRecords("dataset")
+        ...     _ = rows | beam.combiners.Count.Globally() | beam.Map(print)
+        49
     """
 
     def __init__(

@@ -8,30 +8,74 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Error(Exception):
-    """Base of every error that tfx_audio raises on purpose."""
+    """Base of every error that tfx_audio raises on purpose.
+
+    Its message names the input, the cause and the fix.
+
+    Examples:
+        >>> try:
+        ...     tfx_audio.read_audio("gone.wav")
+        ... except tfx_audio.Error as error:
+        ...     print(error)
+        gone.wav: there is no such file...
+    """
 
 
 class OptionError(Error, ValueError):
-    """An argument or option has a value that cannot work."""
+    """An argument or option has a value that cannot work.
+
+    Examples:
+        >>> tfx_audio.ingest("recordings", "other", sample_rate=-1)
+        Traceback (most recent call last):
+        tfx_audio.common.errors.OptionError: ...
+    """
 
 
 class CorpusError(Error, ValueError):
-    """A corpus, or the rows given to a writer, cannot be turned into a dataset."""
+    """A corpus, or the rows given to a writer, cannot be turned into a dataset.
+
+    Examples:
+        >>> tfx_audio.write([{"a": 1}, {"b": 2}], "uneven")
+        Traceback (most recent call last):
+        tfx_audio.common.errors.CorpusError: ...
+    """
 
 
 class DatasetError(Error):
-    """A dataset is missing, unfinished, damaged, or in the way of a new one."""
+    """A dataset is missing, unfinished, damaged, or in the way of a new one.
+
+    Examples:
+        >>> tfx_audio.Records("recordings")
+        Traceback (most recent call last):
+        tfx_audio.common.errors.DatasetError: ...
+    """
 
 
 class MissingExtraError(Error, ImportError):
-    """The work needs an optional dependency that is not installed."""
+    """The work needs an optional dependency that is not installed.
+
+    Its message has the command that installs it.
+
+    Examples:
+        >>> issubclass(tfx_audio.MissingExtraError, ImportError)
+        True
+    """
 
 
 class DecodeError(Error, ValueError):
     """One input holds no usable audio.
 
-    Attributes:
-        cause: A short fixed word, such as "truncated", by which rejects are counted.
+    Args:
+        message: The input, the cause and the fix.
+        cause: A short fixed word, such as "truncated", by which rejects are counted. It is kept
+            as an attribute.
+
+    Examples:
+        >>> try:
+        ...     tfx_audio.read_audio("gone.wav")
+        ... except tfx_audio.DecodeError as error:
+        ...     print(error.cause)
+        missing
     """
 
     def __init__(self, message: str, cause: str = "unreadable") -> None:

@@ -137,8 +137,10 @@ class AudioBulkInferrer(tfx.components.BulkInferrer):
         memory: The budget for each worker's buffers, on top of its imports and the model.
         workers: How many shards a local runner takes at once; by default one for each core.
 
-    Example:
-        >>> scoring = AudioBulkInferrer(unlabelled.outputs["examples"], trainer.outputs["model"])
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> model = tfx.dsl.Channel(type=tfx.types.standard_artifacts.Model)  # A Trainer's output.
+        >>> scoring = components.AudioBulkInferrer(examples, model, memory="64MiB")
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)

@@ -101,6 +101,12 @@ class AudioEvaluator(tfx.components.Evaluator):
         eval_config: By default `AudioEvaluator.config()`.
         memory: The budget for each worker's buffers, on top of its imports and the models.
         workers: How many shards a local runner takes at once; by default one for each core.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> model = tfx.dsl.Channel(type=tfx.types.standard_artifacts.Model)  # A Trainer's output.
+        >>> config = components.AudioEvaluator.config(min_accuracy=0.9, slices=["speaker"])
+        >>> evaluator = components.AudioEvaluator(examples, model, eval_config=config)
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)

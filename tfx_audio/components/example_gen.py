@@ -74,6 +74,10 @@ class AudioExampleGen(component.FileBasedExampleGen):
             are kept, under the names `train` and `eval` that other components expect.
         eval_fraction: How much of `train` to hold out if there is no split to evaluate on.
         **options: The options of `tfx_audio.ingest`, with the same names and defaults.
+
+    Examples:
+        >>> example_gen = components.AudioExampleGen("recordings", sample_rate=8000)
+        >>> examples = example_gen.outputs["examples"]
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)

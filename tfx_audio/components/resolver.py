@@ -20,6 +20,15 @@ class PreviousBlessedModelStrategy(tfx.dsl.experimental.LatestBlessedModelStrate
     That is one for the same task, which takes the same records, and is not the candidate itself.
     The stock strategy compares a cached model with itself, and so pushes it again. Give the
     Resolver the Trainer's model as `candidate`, beside `model` and `model_blessing`.
+
+    Examples:
+        >>> model = tfx.dsl.Channel(type=tfx.types.standard_artifacts.Model)  # A Trainer's output.
+        >>> resolver = tfx.dsl.Resolver(
+        ...     components.PreviousBlessedModelStrategy,
+        ...     candidate=model,
+        ...     model=tfx.dsl.Channel(type=tfx.types.standard_artifacts.Model),
+        ...     model_blessing=tfx.dsl.Channel(type=tfx.types.standard_artifacts.ModelBlessing),
+        ... )
     """
 
     def resolve_artifacts(self, store: Any, input_dict: dict[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,13 @@ class AudioSchemaGen(tfx.components.SchemaGen):
     """A SchemaGen that also bounds sample rates, duration, silence and clipping.
 
     The stock one infers no range for a number, so ExampleValidator would pass any audio.
+
+    It takes the stock component's arguments, and has its outputs.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> statistics = components.AudioStatisticsGen(examples).outputs["statistics"]
+        >>> schema = components.AudioSchemaGen(statistics).outputs["schema"]
     """
 
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)

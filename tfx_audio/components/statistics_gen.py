@@ -56,6 +56,10 @@ class AudioStatisticsGen(tfx.components.StatisticsGen):
         examples, schema, stats_options, exclude_splits: As for the stock component.
         memory: The budget for each worker's buffers, on top of its imports.
         workers: How many shards a local runner reads at once; by default one for each core.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> statistics = components.AudioStatisticsGen(examples).outputs["statistics"]
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)

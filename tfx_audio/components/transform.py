@@ -67,13 +67,22 @@ class Executor(bounded.BoundedExecutor, transform_executor.Executor):
 class AudioTransform(tfx.components.Transform):
     """A Transform whose batches are bounded in bytes, counting what each record grows into.
 
-    It takes the stock component's arguments, and has its outputs. The statistics leave out
-    bulky features.
+    It has the stock component's outputs. The statistics leave out bulky features.
 
     Args:
+        examples, schema, module_file, preprocessing_fn, custom_config: As for the stock component.
+        splits_config, analyzer_cache, disable_analyzer_cache, materialize: Likewise.
+        disable_statistics, stats_options_updater_fn: Likewise.
+        force_tf_compat_v1: Must be False.
         memory: The budget for each worker's buffers, on top of its imports.
         workers: How many shards a local runner takes at once; by default one for each core.
         compression: None, or "gzip" for a reader of the transformed examples that insists on it.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> statistics = components.AudioStatisticsGen(examples).outputs["statistics"]
+        >>> schema = components.AudioSchemaGen(statistics).outputs["schema"]
+        >>> transform = components.AudioTransform(examples, schema, "components/preprocessing.py")
     """
 
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)

@@ -18,6 +18,13 @@ def first(dataset: Any) -> Any:
     """Returns the first element of a dataset of any length, which `get_single_element` refuses.
 
     Like any pass over a shuffled dataset, this counts as an epoch.
+
+    Args:
+        dataset: Any tf.data.Dataset.
+
+    Examples:
+        >>> data.first(tf.data.Dataset.range(5).batch(2)).numpy()
+        array([0, 1])
     """
     for element in dataset:
         return element

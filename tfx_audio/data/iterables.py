@@ -40,6 +40,13 @@ def from_generator(
         variable: Keys whose shape varies although the first rows agree; True for all.
         drop_remainder: Drops a last, smaller batch.
         memory: The budget for the rows sampled and the batches in flight.
+
+    Examples:
+        >>> def rows():
+        ...     for length in (3, 5):
+        ...         yield {"audio": np.ones(length), "label": "yes"}
+        >>> data.first(data.from_generator(rows))["audio"].shape
+        TensorShape([2, 5])
     """
     checks.whole_number("batch_size", batch_size)
     budget = checks.parse_memory(memory)
@@ -112,6 +119,11 @@ def from_source(
         decode: Applied to each row first, such as `tfx_audio.decode_record`.
         variable: Keys whose shape varies although the sampled rows agree; True for all.
         shuffle, seed, shard, drop_remainder, start_epoch, start_batch, memory: See `from_records`.
+
+    Examples:
+        >>> source = [{"audio": np.ones(100), "n": n} for n in range(10)]
+        >>> data.first(data.from_source(source, batch_size=4, shuffle=True))["audio"].shape
+        TensorShape([4, 100])
     """
     if not (hasattr(source, "__len__") and hasattr(source, "__getitem__")):
         raise OptionError(

@@ -103,6 +103,14 @@ def from_records(
         reader: "tensorflow" uses TensorFlow ops alone, as the tf.data service needs. Like gzip
             and remote shards, it is shuffled within a buffer instead of globally.
         memory: The budget for the batches in flight.
+
+    Examples:
+        >>> train = data.from_records(
+        ...     "dataset", label="label", features="log_mel", crop=4000, pad_to=4000, shuffle=True
+        ... )
+        >>> inputs, labels = data.first(train)
+        >>> inputs.shape, labels.shape
+        (TensorShape([32, 23, 64]), TensorShape([32]))
     """
     checks.one_of("reader", reader, ("auto", "tensorflow"))
     if isinstance(random_crop, str):

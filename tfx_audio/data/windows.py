@@ -54,6 +54,12 @@ def from_rows(
             number or None for each entry.
         named_inputs: Yields {"input_0": [batch, window], "input_1": ...}, one for each window.
         shuffle, seed, shard, drop_remainder, start_epoch, start_batch, memory: See `from_records`.
+
+    Examples:
+        >>> x, y = np.zeros((100, 2000)), np.zeros(100, int)
+        >>> windows, labels = data.first(data.from_rows(x, y, window=50, hop=25))
+        >>> windows.shape
+        TensorShape([32, 79, 50])
     """
     order = Order(
         shuffle=shuffle,

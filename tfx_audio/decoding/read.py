@@ -41,6 +41,11 @@ def read_audio(
 
     Raises:
         DecodeError: If the file holds no usable audio.
+
+    Examples:
+        >>> samples, rate = tfx_audio.read_audio("new.wav", sample_rate=8000)
+        >>> samples.shape, rate
+        ((2000,), 8000)
     """
     check_audio_form(sample_rate, channels)
     if join_calls and channels == "mono":

@@ -16,7 +16,17 @@ from tfx_audio.features.spectral import as_waveform
 def random_gain(
     waveform: Any, *, seed: Any, min_db: float = -6.0, max_db: float = 6.0
 ) -> tf.Tensor:
-    """Scales each clip of [..., time]. The result is not clipped."""
+    """Scales each clip of [..., time]. The result is not clipped.
+
+    Args:
+        waveform: The clips. The result is float32, of the same shape.
+        seed: A whole number, or a tensor of two. The same seed gives the same result.
+        min_db, max_db: The range of the gain, in decibels.
+
+    Examples:
+        >>> features.random_gain(tf.ones([2]), seed=1, min_db=20, max_db=20).numpy().round()
+        array([10., 10.], dtype=float32)
+    """
     waveform = as_waveform(waveform)
     return waveform * 10 ** (_decibels(waveform, seed_for(seed, 0), min_db, max_db) / 20)
 
@@ -35,10 +45,15 @@ def mix_noise(
     Args:
         waveform: The clips.
         noise: A recording of [time] to take random stretches of, looped; white noise if None.
-        seed: See the module.
-        min_snr_db, max_snr_db: The range of the ratio.
+        seed: A whole number, or a tensor of two. The same seed gives the same result.
+        min_snr_db, max_snr_db: The range of the ratio, in decibels.
         num_samples: Each clip's length, so that padding is neither measured nor filled. By default
             the zeros at the end of a clip are taken for padding.
+
+    Examples:
+        >>> noisy = features.mix_noise(tf.ones([8000]), seed=1, min_snr_db=20, max_snr_db=20)
+        >>> round(float(np.std(noisy)), 2)
+        0.1
     """
     waveform = as_waveform(waveform)
     added = noise_like(waveform, noise, seed)
@@ -73,7 +88,17 @@ def length_of(is_set: tf.Tensor) -> tf.Tensor:
 
 
 def time_shift(waveform: Any, *, seed: Any, max_shift: int) -> tf.Tensor:
-    """Moves each clip of [..., time] by up to `max_shift` samples either way, adding zeros."""
+    """Moves each clip of [..., time] by up to `max_shift` samples either way, adding zeros.
+
+    Args:
+        waveform: The clips. The result is float32, of the same shape.
+        seed: A whole number, or a tensor of two. The same seed gives the same result.
+        max_shift: In samples.
+
+    Examples:
+        >>> features.time_shift(tf.ones([4, 8000]), seed=1, max_shift=800).shape
+        TensorShape([4, 8000])
+    """
     waveform = as_waveform(waveform)
     whole_number("max_shift", max_shift, least=0)
     rank = waveform.shape.rank
@@ -98,9 +123,17 @@ def spec_augment(
 ) -> tf.Tensor:
     """Hides random runs of frames and of bands in each clip of [..., frames, bands].
 
-    Each run's width is drawn from 0 to its maximum. It is filled with `value`, or by default with
-    the clip's mean, since zero is loud in decibels. Given each clip's `num_frames`, its padding
-    is neither measured nor changed.
+    Args:
+        features: Such as log-mel. The result has the same shape.
+        seed: A whole number, or a tensor of two. The same seed gives the same result.
+        time_masks, max_frames: How many runs of frames to hide. Each is from 0 to this long.
+        band_masks, max_bands: The same for bands.
+        value: What to fill them with. By default the clip's mean, since zero is loud in decibels.
+        num_frames: Each clip's length, so that its padding is neither measured nor changed.
+
+    Examples:
+        >>> features.spec_augment(features.log_mel(tf.ones([4, 8000])), seed=1).shape
+        TensorShape([4, 48, 64])
     """
     features = tf.cast(features, tf.float32)
     clips, frames, bands = tf.shape(features)[:-2], tf.shape(features)[-2], tf.shape(features)[-1]

@@ -18,7 +18,16 @@ _DIRECT_DB = (-3.0, 10.0)
 
 
 class RandomGain(Step):
-    """Scales each clip. The result is not clipped."""
+    """Scales each clip. The result is not clipped.
+
+    Args:
+        min_db, max_db: The range of the gain, in decibels.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.RandomGain(min_db=-12, max_db=0)
+        >>> train = data.from_records("dataset", augment=[step])
+    """
 
     def __init__(
         self, *, min_db: float = -6.0, max_db: float = 6.0, probability: float = 1.0
@@ -32,7 +41,16 @@ class RandomGain(Step):
 
 
 class TimeShift(Step):
-    """Moves each clip by up to `max_shift` samples either way, within its own length."""
+    """Moves each clip by up to `max_shift` samples either way, within its own length.
+
+    Args:
+        max_shift: In samples. A short clip keeps at least half of itself.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.TimeShift(1600)
+        >>> train = data.from_records("dataset", augment=[step])
+    """
 
     def __init__(self, max_shift: int, *, probability: float = 1.0) -> None:
         super().__init__(probability)
@@ -56,6 +74,11 @@ class SpeedChange(Step):
 
     Args:
         min_speed, max_speed: The range, from 0.5 to 2. Speeds are drawn in steps of 0.01.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.SpeedChange(min_speed=0.8, max_speed=1.2)
+        >>> train = data.from_records("dataset", augment=[step])
     """
 
     def __init__(
@@ -84,7 +107,12 @@ class AddNoise(Step):
     Args:
         noise: A dataset's folder or `Records`, of which each clip gets a random stretch of a
             random record, looped if it is short. Or one recording of [time]; white noise if None.
-        min_snr_db, max_snr_db: The range of the ratio.
+        min_snr_db, max_snr_db: The range of the ratio, in decibels.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.AddNoise(min_snr_db=10)
+        >>> train = data.from_records("dataset", augment=[step])
     """
 
     def __init__(
@@ -122,6 +150,11 @@ class Reverberate(Step):
             [time]. If None, each clip gets a made-up room.
         min_seconds, max_seconds: The range of the time in which a made-up room fades by 60 dB.
             A given response is cut to `max_seconds`.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.Reverberate(max_seconds=0.5, probability=0.3)
+        >>> train = data.from_records("dataset", augment=[step])
     """
 
     def __init__(
@@ -179,6 +212,11 @@ class Mixup(Step):
 
     Args:
         alpha: The shares are drawn from Beta(alpha, alpha). Smaller keeps one clip more dominant.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.Mixup(alpha=0.4)
+        >>> train = data.from_records("dataset", label="label", augment=[step])
     """
 
     mixes = True
@@ -206,7 +244,16 @@ class Mixup(Step):
 
 
 class SpecAugment(Step):
-    """`spec_augment` within each clip's true frames. It runs after the features."""
+    """`spec_augment` within each clip's true frames. It runs after the features.
+
+    Args:
+        time_masks, max_frames, band_masks, max_bands, value: As for `spec_augment`.
+        probability: The share of clips to change.
+
+    Examples:
+        >>> step = features.SpecAugment(max_frames=5)
+        >>> train = data.from_records("dataset", features="log_mel", augment=[step])
+    """
 
     after_features = True
 

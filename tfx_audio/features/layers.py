@@ -35,7 +35,16 @@ class _Spectral(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfx_audio")
 class LogMel(_Spectral):
-    """`log_mel` as a layer, with its options: [..., time] gives [..., frames, mels]."""
+    """`log_mel` as a layer, with its options: [..., time] gives [..., frames, mels].
+
+    Args:
+        sample_rate, window, hop, mels, low_hz, high_hz, floor: As for `log_mel`.
+        **layer: Those of any Keras layer, such as `name`.
+
+    Examples:
+        >>> features.LogMel(mels=40)(tf.zeros([2, 16_000])).shape
+        TensorShape([2, 98, 40])
+    """
 
     def __init__(
         self,
@@ -54,7 +63,16 @@ class LogMel(_Spectral):
 
 @keras.saving.register_keras_serializable("tfx_audio")
 class MFCC(_Spectral):
-    """`mfcc` as a layer, with its options: [..., time] gives [..., frames, coefficients]."""
+    """`mfcc` as a layer, with its options: [..., time] gives [..., frames, coefficients].
+
+    Args:
+        sample_rate, coefficients, window, hop, mels, low_hz, high_hz, floor: As for `mfcc`.
+        **layer: Those of any Keras layer, such as `name`.
+
+    Examples:
+        >>> features.MFCC(coefficients=13)(tf.zeros([2, 16_000])).shape
+        TensorShape([2, 98, 13])
+    """
 
     def __init__(
         self,

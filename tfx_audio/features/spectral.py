@@ -17,8 +17,17 @@ def frame(
 ) -> tf.Tensor:
     """Cuts the time axis into windows: [..., time] gives float32 [..., windows, window].
 
-    With `pad_end`, windows start at every hop and are filled with zeros past the end. Without it
-    only whole windows are kept.
+    Args:
+        signal: An array or a tensor.
+        window: Samples in a window.
+        hop: Samples from the start of one window to the next.
+        pad_end: Starts a window at every hop, filled with zeros past the end. Without it, only
+            whole windows are kept.
+        axis: Which axis is time.
+
+    Examples:
+        >>> features.frame(np.zeros((2, 2000)), window=50, hop=25).shape
+        TensorShape([2, 79, 50])
     """
     window, hop = whole_number("window", window), whole_number("hop", hop)
     return tf.signal.frame(tf.cast(signal, tf.float32), window, hop, pad_end=pad_end, axis=axis)
@@ -43,12 +52,16 @@ def log_mel(
     Args:
         waveform: Floats in [-1, 1], or int16, which is scaled to that range.
         sample_rate: In Hz.
-        window: By default 25 ms.
-        hop: By default 10 ms.
+        window: Samples in a frame; by default those of 25 ms.
+        hop: Samples from one frame to the next; by default those of 10 ms.
         mels: How many bands.
         low_hz: The lower edge of the first band.
         high_hz: The upper edge of the last; by default half the sample rate.
         floor: The least power, which keeps the logarithm of silence finite.
+
+    Examples:
+        >>> features.log_mel(np.zeros(16_000), mels=40).shape
+        TensorShape([98, 40])
     """
     window, hop = mel.window_and_hop(sample_rate, window, hop)
     filters = mel.filter_bank(
@@ -104,7 +117,18 @@ def mfcc(
     high_hz: float | None = None,
     floor: float = 1e-10,
 ) -> tf.Tensor:
-    """Returns float32 [..., frames, coefficients]: librosa's `mfcc` of `log_mel`, which see."""
+    """Returns mel cepstra: [..., time] gives float32 [..., frames, coefficients].
+
+    Equals librosa's `mfcc` of what `log_mel` gives.
+
+    Args:
+        coefficients: How many to keep; at most `mels`.
+        waveform, sample_rate, window, hop, mels, low_hz, high_hz, floor: As for `log_mel`.
+
+    Examples:
+        >>> features.mfcc(np.zeros(16_000), coefficients=13).shape
+        TensorShape([98, 13])
+    """
     bands = log_mel(
         waveform,
         sample_rate=sample_rate,

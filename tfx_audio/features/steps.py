@@ -70,6 +70,10 @@ class Apply(Step):
             batch. Or takes (audio, seed) and returns audio.
         probability: The share of clips to change.
         after_features: Gives it [batch, frames, bands] and counts of frames instead.
+
+    Examples:
+        >>> step = features.Apply(lambda audio, seed: -audio, probability=0.5)
+        >>> train = data.from_records("dataset", augment=[step])
     """
 
     def __init__(

@@ -21,22 +21,27 @@ def load_model(path: files.Path, *, task: Task | files.Path | None = None) -> "M
         task: For a task of your own, the file that defines it, or an instance. It is code, so it is
             never taken from the model.
 
-    Example:
+    Examples:
         >>> model = tfx_audio.load_model("out")
         >>> model.predict("new.wav").label
-        'dog'
+        'low'
     """
     return Model(LoadedModel(path, task))
 
 
 class Model:
-    """What `tfx_audio.load_model` returns.
+    """A loaded model. Get one from `tfx_audio.load_model`.
 
     Attributes:
         path: The SavedModel's folder.
         task: "classify", "tag", "detect", "transcribe", or the name of your own.
         labels: In the order of the probabilities. For transcripts, the characters after the blank.
         sample_rate: The rate that audio is resampled to, in Hz.
+
+    Examples:
+        >>> model = tfx_audio.load_model("out")
+        >>> model.task, model.labels, model.sample_rate
+        ('classify', ['high', 'low'], 16000)
     """
 
     def __init__(self, loaded: LoadedModel) -> None:
@@ -57,11 +62,12 @@ class Model:
         Raises:
             DecodeError: If any input holds no usable audio.
 
-        Example:
-            >>> model.predict(samples, sample_rate=44_100).scores
-            {'dog': 0.97, 'rain': 0.03}
-            >>> [found.label for found in model.predict(["a.wav", "b.flac"])]
-            ['dog', 'rain']
+        Examples:
+            >>> model = tfx_audio.load_model("out")
+            >>> model.predict(np.sin(np.arange(9000) / 2), sample_rate=44_100).label
+            'high'
+            >>> [found.label for found in model.predict(["new.wav", "recordings/high/s0_0.wav"])]
+            ['low', 'high']
         """
         found = []
         for each in self.predict_each(audio, sample_rate, **options):
@@ -101,9 +107,11 @@ class Model:
             payload_types, join_calls: For call captures, as in `tfx_audio.ingest`.
             memory: The budget for the clips that wait and for a batch.
 
-        Example:
-            >>> for found in model.predict_each("recordings"):
-            ...     print(found if isinstance(found, Exception) else found.to_dict())
+        Examples:
+            >>> for found in tfx_audio.load_model("out").predict_each(["new.wav", "gone.wav"]):
+            ...     print(found.cause if isinstance(found, tfx_audio.DecodeError) else found.label)
+            low
+            missing
         """
         options = IngestOptions(
             channels=channels, payload_types=payload_types, join_calls=join_calls, memory=memory

@@ -17,6 +17,10 @@ class Prediction:
         stream: Which stream of a call capture it is, if it is one.
         id: The record's id, if it came from a dataset.
         result: What the task's `decode` returned.
+
+    Examples:
+        >>> list(tfx_audio.load_model("out").predict("new.wav").to_dict())
+        ['path', 'label', 'score']
     """
 
     path: str | None = None
@@ -32,7 +36,13 @@ class Prediction:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Classification(Prediction):
-    """The likeliest `label`, its probability as `score`, and all `scores`, the highest first."""
+    """The likeliest `label`, its probability as `score`, and all `scores`, the highest first.
+
+    Examples:
+        >>> found = tfx_audio.load_model("out").predict("new.wav")
+        >>> found.label, list(found.scores)
+        ('low', ['low', 'high'])
+    """
 
     label: str
     score: float
@@ -41,7 +51,12 @@ class Classification(Prediction):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Tags(Prediction):
-    """The `labels` that pass their thresholds, and all `scores`; both with the highest first."""
+    """The `labels` that pass their thresholds, and all `scores`; both with the highest first.
+
+    Examples:
+        >>> def has_dog(found: inference.Tags) -> bool:
+        ...     return "dog" in found.labels or found.scores["dog"] > 0.3
+    """
 
     labels: list[str]
     scores: dict[str, float] = dataclasses.field(repr=False)
@@ -49,7 +64,15 @@ class Tags(Prediction):
 
 @dataclasses.dataclass(frozen=True)
 class Event:
-    """A sound from `start` to `end`, in seconds. `score` is the mean probability of its frames."""
+    """A sound with its `label`, from `start` to `end` in seconds.
+
+    `score` is the mean probability of its frames.
+
+    Examples:
+        >>> bark = inference.Event("dog", start=1.5, end=2.0, score=0.9)
+        >>> bark.end - bark.start
+        0.5
+    """
 
     label: str
     start: float
@@ -59,14 +82,24 @@ class Event:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Events(Prediction):
-    """The `events` that were found, in order of their starts."""
+    """The `events` that were found, in order of their starts.
+
+    Examples:
+        >>> def seconds_of_barking(found: inference.Events) -> float:
+        ...     return sum(e.end - e.start for e in found.events if e.label == "dog")
+    """
 
     events: list[Event]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Transcript(Prediction):
-    """The words that were heard, as `text`."""
+    """The words that were heard, as `text`.
+
+    Examples:
+        >>> def count_words(found: inference.Transcript) -> int:
+        ...     return len(found.text.split())
+    """
 
     text: str
 

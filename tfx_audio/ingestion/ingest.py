@@ -108,10 +108,18 @@ def ingest(
             written.
         beam_args: Flags for Beam, such as those that choose a runner.
 
+    Returns:
+        What the dataset holds, and what was left out or changed.
+
     Raises:
         OptionError: If an option cannot work.
         CorpusError: If the corpus cannot be read, or too much of it is rejected.
         DatasetError: If `out` holds something else, is in use, or cannot be written.
+
+    Examples:
+        >>> summary = tfx_audio.ingest("recordings", "at-8khz", sample_rate=8000, folds=2)
+        >>> list(summary.splits)
+        ['fold1', 'fold2']
     """
     given = {name: value for name, value in locals().items() if name not in ("source", "out")}
     given = {n: value for n, value in given.items() if value is not _AUDIO_FORM.get(n, _AUDIO_FORM)}

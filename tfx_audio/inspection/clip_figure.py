@@ -1,17 +1,15 @@
 """A clip as a page shows it: a waveform, a spectrogram and a player."""
 
 import base64
-import io
 import struct
 import zlib
 from typing import Any
 
 import numpy as np
-import soundfile
 
+from tfx_audio.records import playback
 from tfx_audio.records.decoder import AUDIO, Row
 
-_MOST_SAMPLES_A_SECOND = 26_667
 _COLUMNS, _FFT_SIZE, _RANGE_DB = 240, 256, 70
 # From quiet to loud, in an order that keeps rising in lightness.
 _COLOURS = np.array([[13, 17, 38], [66, 38, 122], [176, 62, 114], [245, 141, 62], [252, 244, 176]])
@@ -19,30 +17,18 @@ _COLOURS = np.array([[13, 17, 38], [66, 38, 122], [176, 62, 114], [245, 141, 62]
 
 def figure(row: Row, name: str, seconds: int = 6, start: float = 0) -> dict[str, Any] | None:
     """Shows at most `seconds` from `start`. None if the record has no audio that can be shown."""
-    audio, rate = row.get(AUDIO), row.get("sample_rate", 16_000)
-    if (
-        not isinstance(audio, np.ndarray)
-        or audio.ndim not in (1, 2)
-        or not audio.size
-        or not isinstance(rate, int | np.integer)
-        or not 0 < rate <= 768_000
-    ):
+    if not (found := playback.excerpt(row, seconds, start)):
         return None
-    shown = audio[round(start * rate) :][: seconds * min(rate, _MOST_SAMPLES_A_SECOND)]
-    full_scale = np.iinfo(shown.dtype).max + 1 if shown.dtype.kind == "i" else 1
-    shown = shown.real.astype(np.float32) / float(full_scale)
-    mono = np.nan_to_num(shown.reshape(len(shown), -1).mean(axis=1)).clip(-1, 1)
-    wav = io.BytesIO()
-    soundfile.write(wav, mono, int(rate), "PCM_16", format="WAV")
+    mono, rate = found
     return {
         "id": row.get("id", name),
         "text": str(row.get("text", ""))[:300],
-        "seconds": len(audio) / rate,
+        "seconds": len(row[AUDIO]) / rate,
         "start": start,
         "seconds_shown": len(mono) / rate,
         "outline": _outline(mono),
         "spectrogram": base64.b64encode(_png(_spectrogram(mono))).decode(),
-        "wav": base64.b64encode(wav.getvalue()).decode(),
+        "wav": playback.wav_in_base64(mono, rate),
     }
 
 

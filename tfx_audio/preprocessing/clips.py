@@ -53,6 +53,11 @@ def decode(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> tf.Ragged
         inputs: What a preprocessing_fn is given: ingested records, or written ones whose `audio`
             is a one-axis array of int16 or floats.
         sample_rate: The rate that later steps assume. A record of another rate is an error.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     waveforms = preprocessing.decode(inputs, sample_rate=8000)
+        ...     return {"peak": tf.reduce_max(tf.abs(waveforms), axis=1)}
     """
     audio, lengths, channels, is_float = _stored(inputs)
     no_flac = (
@@ -94,7 +99,15 @@ def wrong_rate(expected: int, found: object) -> str:
 
 
 def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dict[str, tf.Tensor]:
-    """Returns the outputs from which the trainer learns how a served waveform must be stored."""
+    """Returns the outputs from which the trainer learns how a served waveform must be stored.
+
+    Args:
+        inputs, sample_rate: As given to `decode`.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     return {"features": ..., **preprocessing.audio_format(inputs)}
+    """
     audio, lengths, channels, is_float = _stored(inputs)
     is_narrow = pcm.sample_bytes(audio, lengths * channels) == 2
     return {
@@ -104,22 +117,64 @@ def audio_format(inputs: Mapping[str, Any], *, sample_rate: int = 16_000) -> dic
 
 
 def frame(waveforms: tf.RaggedTensor, *, window: int, hop: int) -> tf.RaggedTensor:
-    """Returns float32 [batch, (windows), window]. A short clip is padded to one window."""
+    """Returns float32 [batch, (windows), window]. A short clip is padded to one window.
+
+    Args:
+        waveforms: Float32 [batch, (time)], from `decode`.
+        window: Samples in a window.
+        hop: Samples from the start of one window to the next.
+
+    Examples:
+        >>> waveforms = tf.RaggedTensor.from_row_lengths(tf.zeros(2400), [1600, 800])
+        >>> preprocessing.frame(waveforms, window=400, hop=200).to_tensor().shape
+        TensorShape([2, 7, 400])
+    """
     return named_features(waveforms, "frames", window=window, hop=hop)
 
 
 def log_mel(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
-    """Returns float32 [batch, (frames), mels]. The options are `features.log_mel`'s."""
+    """Returns mel power in decibels, as float32 [batch, (frames), mels].
+
+    Args:
+        waveforms: Float32 [batch, (time)], from `decode`.
+        **options: Those of `tfx_audio.features.log_mel`.
+
+    Examples:
+        >>> waveforms = tf.RaggedTensor.from_row_lengths(tf.zeros(2400), [1600, 800])
+        >>> preprocessing.log_mel(waveforms, mels=40).to_tensor().shape
+        TensorShape([2, 8, 40])
+    """
     return named_features(waveforms, "log_mel", **options)
 
 
 def mfcc(waveforms: tf.RaggedTensor, **options: Any) -> tf.RaggedTensor:
-    """Returns float32 [batch, (frames), coefficients]. The options are `features.mfcc`'s."""
+    """Returns float32 [batch, (frames), coefficients].
+
+    Args:
+        waveforms: Float32 [batch, (time)], from `decode`.
+        **options: Those of `tfx_audio.features.mfcc`.
+
+    Examples:
+        >>> waveforms = tf.RaggedTensor.from_row_lengths(tf.zeros(2400), [1600, 800])
+        >>> preprocessing.mfcc(waveforms, coefficients=13).to_tensor().shape
+        TensorShape([2, 8, 13])
+    """
     return named_features(waveforms, "mfcc", **options)
 
 
 def named_features(waveforms: tf.RaggedTensor, name: str, **options: Any) -> tf.RaggedTensor:
-    """Returns "frames", "log_mel" or "mfcc", chosen by name. `options` may hold `sample_rate`."""
+    """Returns float32 [batch, (frames), width], of the kind that a setting names.
+
+    Args:
+        waveforms: Float32 [batch, (time)], from `decode`.
+        name: "frames", "log_mel" or "mfcc".
+        **options: That function's. They may always include `sample_rate`, in Hz.
+
+    Examples:
+        >>> waveforms = tf.RaggedTensor.from_row_lengths(tf.zeros(2400), [1600, 800])
+        >>> preprocessing.named_features(waveforms, "mfcc").row_lengths().numpy()
+        array([8, 3])
+    """
     if options.keys() & {"pad_end", "axis"}:
         raise OptionError("pad_end and axis do not apply to ragged clips. Leave them out.")
     function, options = named.resolve(name, **options)

@@ -24,6 +24,17 @@ def preprocessing_fn(
         custom_config: `target` is the feature to learn. `features` is "log_mel" (the default),
             "mfcc" or "frames"; or `encoder` names a Whisper checkpoint. The other keys are options
             of that step, such as `sample_rate`, `window` and `hop`, or `depths` and `pool`.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> statistics = components.AudioStatisticsGen(examples).outputs["statistics"]
+        >>> schema = components.AudioSchemaGen(statistics).outputs["schema"]
+        >>> transform = components.AudioTransform(
+        ...     examples,
+        ...     schema,
+        ...     preprocessing_fn="tfx_audio.preprocessing.preprocessing_fn",
+        ...     custom_config={"features": "mfcc", "coefficients": 13},
+        ... )
     """
     options = dict(custom_config or {})
     options.pop(ENCODER_STAMP, None)

@@ -28,6 +28,11 @@ def encode(
         depths: The states to join, as shares of the encoder's depth. Early ones suit sounds, and
             late ones words.
         pool: How many frames of 20 ms to average into one: 1, 2, 4 or 8.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     waveforms = preprocessing.decode(inputs)
+        ...     return {"features": preprocessing.encode(waveforms, "openai/whisper-tiny", pool=4)}
     """
     if pool not in _POOLS or not depths or not all(0 <= depth <= 1 for depth in depths):
         raise OptionError(

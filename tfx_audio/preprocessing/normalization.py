@@ -10,6 +10,14 @@ def normalize(features: tf.RaggedTensor) -> tf.RaggedTensor:
     """Gives each column of [batch, (frames), width] zero mean and unit variance over the corpus.
 
     Every real frame counts once. There is no padding to count.
+
+    Args:
+        features: Float32 [batch, (frames), width]. The result has the same shape.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     bands = preprocessing.log_mel(preprocessing.decode(inputs))
+        ...     return {"features": preprocessing.normalize(bands)}
     """
     frames = features.flat_values
     # One analyzer for the count and both moments, since each costs Beam a score of stages. In

@@ -25,6 +25,10 @@ def targets(inputs: Mapping[str, Any], target: str | None = None) -> dict[str, A
         inputs: What a preprocessing_fn is given.
         target: The feature to learn. By default the first that the records have of `label`,
             `labels`, `event_labels` and `text`.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     return {"features": ..., **preprocessing.targets(inputs, "text")}
     """
     if (target := target or next(filter(inputs.__contains__, USUAL), None)) is None:
         return {}

@@ -22,7 +22,15 @@ _LINE_ENDS = {"\n": "\ufdd0", "\r": "\ufdd1"}
 
 
 def label_ids(labels: Any) -> tf.Tensor:
-    """Returns int64 [batch] positions in the sorted vocabulary "labels"; -1 if not in training."""
+    """Returns int64 [batch] positions in the sorted vocabulary "labels"; -1 if not in training.
+
+    Args:
+        labels: A feature with one text or whole number for each record.
+
+    Examples:
+        >>> def preprocessing_fn(inputs):
+        ...     return {"label": preprocessing.label_ids(inputs["label"])}
+    """
     return ids_of(column(labels))
 
 

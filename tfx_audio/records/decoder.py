@@ -35,6 +35,12 @@ def decode_record(serialized: Any) -> Row:
 
     Args:
         serialized: A serialized tf.train.Example: bytes, any buffer, or an eager string tensor.
+
+    Examples:
+        >>> shards = tf.io.gfile.glob("dataset/Split-train/*")
+        >>> record = next(iter(tf.data.TFRecordDataset(shards)))
+        >>> tfx_audio.decode_record(record)["sample_rate"]
+        16000
     """
     if hasattr(serialized, "numpy"):
         serialized = serialized.numpy()

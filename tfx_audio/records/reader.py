@@ -1,6 +1,7 @@
 """`Records`: random access to the records of one or more datasets, and views of them."""
 
 import html
+import itertools
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from tfx_audio.common import checks
 from tfx_audio.common.errors import OptionError
 from tfx_audio.native import extension
-from tfx_audio.records import decoder, layout, selecting, table, views
+from tfx_audio.records import decoder, layout, notebook, selecting, table, views
 from tfx_audio.records.batching.numpy_batches import BatchOptions, NumpyBatches
 from tfx_audio.records.batching.order import Order
 from tfx_audio.records.split_reader import SplitReader
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 DEFAULT_SPLIT = checks.UnstatedText("train")
+_SHOWN = 5
 
 
 class Records:
@@ -38,6 +40,11 @@ class Records:
             end to end.
         split: Which split to read, or a list of them. `Records` are taken whole unless it is given.
         columns: The features to return; all of them by default.
+
+    Examples:
+        >>> records = tfx_audio.Records("dataset")
+        >>> len(records), records[0]["audio"].dtype, records[0]["sample_rate"]
+        (49, dtype('float32'), 16000)
     """
 
     def __init__(
@@ -48,6 +55,7 @@ class Records:
         columns: Sequence[str] | None = None,
     ) -> None:
         extension.say_if_missing()
+        notebook.show_single_records()
         dataset = sources_in(dataset)
         self._view = open_view(dataset, split, columns)
         self._names = tuple(self._view.features)
@@ -57,7 +65,13 @@ class Records:
 
     @property
     def features(self) -> dict[str, dict[str, Any]]:
-        """Each feature's `dtype` and `shape`, where None marks an axis that varies."""
+        """Each feature's `dtype` and `shape`, where None marks an axis that varies.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> records.features["label"]["dtype"]
+            'string'
+        """
         return {
             name: {"dtype": feature.dtype, "shape": feature.shape}
             for name, feature in self._view.features.items()
@@ -65,7 +79,12 @@ class Records:
 
     @property
     def sample_rates(self) -> list[int]:
-        """The rates that the audio is stored at."""
+        """The rates that the audio is stored at, in Hz.
+
+        Examples:
+            >>> tfx_audio.Records("dataset").sample_rates
+            [16000]
+        """
         return list(self._view.sample_rates)
 
     def classes(self, feature: str = "label") -> list[str]:
@@ -73,6 +92,13 @@ class Records:
 
         They are gathered from every split, and from records that a view leaves out, so that all
         of those agree. Empty text is left out.
+
+        Args:
+            feature: One that holds text, or lists of text.
+
+        Examples:
+            >>> tfx_audio.Records("dataset").classes()
+            ['high', 'low']
         """
         return views.sorted_vocabulary(self._view, feature, set)
 
@@ -80,6 +106,13 @@ class Records:
         """Returns the characters of a text feature, as `classes` does its values.
 
         `from_records(target="characters")` numbers them from 1, since 0 is CTC's blank.
+
+        Args:
+            feature: One that holds text.
+
+        Examples:
+            >>> "".join(tfx_audio.Records("dataset").characters("label"))
+            'ghilow'
         """
         return views.sorted_vocabulary(self._view, feature, views.characters_of)
 
@@ -88,6 +121,10 @@ class Records:
 
         Args:
             columns: The features to give, if not all of them.
+
+        Examples:
+            >>> tfx_audio.Records("dataset").table(["id", "rms"]).shape
+            (49, 2)
         """
         import pyarrow as pa
 
@@ -106,6 +143,11 @@ class Records:
         Args:
             predicate: Such as `lambda row: row["num_samples"] > 3200`. It runs now, and only the
                 columns that it asks for are read.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> len(records.where(lambda row: row["label"] == "high"))
+            24
         """
         return _of(views.Selected(self._view, selecting.matching(self._view, predicate)))
 
@@ -115,6 +157,11 @@ class Records:
         Args:
             which: Positions in any order, which may repeat; a slice; a mask with a boolean for
                 each record; or the names of features.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> len(records.select([3, 1, 3])), list(records.select(["label"])[0])
+            (3, ['label'])
         """
         if isinstance(which, str) or (
             isinstance(which, list | tuple) and which and isinstance(which[0], str)
@@ -130,6 +177,12 @@ class Records:
                 its rows are matched with records by that, and other records keep their values.
             **named: For each feature, a function of a row as for `where`, a sequence with a value
                 for each record, or one value for all.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> timed = records.with_columns(seconds=lambda row: row["num_samples"] / 16_000)
+            >>> max(row["seconds"] for row in timed)
+            0.475
         """
         from tfx_audio.records.new_columns import extended
 
@@ -160,8 +213,13 @@ class Records:
         Args:
             features: "log_mel" or "mfcc" puts `features` and `num_frames` in place of `audio`.
             epoch: Each one has its own order and crops.
-            batch_size, batch_seconds, crop, random_crop, pad_to, feature_options, shuffle, seed,
-                shard, drop_remainder, memory: See `tfx_audio.data.from_records`.
+            batch_size, batch_seconds, crop, random_crop, pad_to: As for `data.from_records`.
+            feature_options, shuffle, seed, shard, drop_remainder, memory: As there too.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> records.batches(8, features="log_mel", crop=4000, pad_to=4000)[0]["features"].shape
+            (8, 23, 64)
         """
         order = Order(
             shuffle=shuffle,
@@ -199,6 +257,14 @@ class Records:
             out: The dataset's folder; local or a URL.
             split: Their split's name. By default each record keeps the one that it came from.
             shard_bytes, compression, overwrite: See `write`.
+
+        Returns:
+            What the dataset now holds.
+
+        Examples:
+            >>> records = tfx_audio.Records("dataset")
+            >>> records.select(slice(10)).save("ten").splits["train"]["records"]
+            10
         """
         from tfx_audio.records.write import save
 
@@ -256,15 +322,9 @@ class Records:
         return f"{self._view.place}, {self._splits}: {len(self):,} records"
 
     def _repr_html_(self) -> str:
-        lines = "".join(
-            f"<tr><td>{html.escape(name)}</td><td>{html.escape(feature.dtype)}</td>"
-            f"<td>{html.escape(str(list(feature.shape)))}</td></tr>"
-            for name, feature in self._view.features.items()
-        )
-        return (
-            f"<p>{html.escape(str(self))}</p>"
-            f"<table><tr><th>feature</th><th>dtype</th><th>shape</th></tr>{lines}</table>"
-        )
+        first = notebook.table_of(itertools.islice(self, _SHOWN), self._names)
+        more = f", of which these are the first {_SHOWN}" * (len(self) > _SHOWN)
+        return f"<p>{html.escape(str(self))}{more}</p>{first}"
 
     @property
     def _splits(self) -> str:

@@ -29,6 +29,11 @@ class Summary:
         columns: The role of each column of the manifests; "feature" if it has none.
         unused: How many files were neither used nor rejected, by kind.
         dry_run: Whether nothing was decoded. `records` then counts clips, and `seconds` is 0.
+
+    Examples:
+        >>> summary = tfx_audio.ingest("recordings", "dataset")
+        >>> summary.labels, summary.rejected
+        ({'low': 25, 'high': 24}, 0)
     """
 
     path: str
@@ -48,6 +53,7 @@ class Summary:
 
     @classmethod
     def of(cls, dataset: layout.Dataset) -> "Summary":
+        """Returns the summary of an opened dataset. `ingest` and `write` call this for you."""
         described = dataset.description
         return cls(
             path=dataset.root,
@@ -64,6 +70,7 @@ class Summary:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns what `tfx-audio ingest --json` prints."""
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:

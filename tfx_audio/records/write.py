@@ -50,9 +50,19 @@ def write(
         compression: None, or "gzip", which gives up random access.
         overwrite: Replaces the split if it exists.
 
+    Returns:
+        What the dataset now holds.
+
     Raises:
         CorpusError: If a row cannot be stored. The message names the row and the key.
         DatasetError: If the split exists, or `out` holds something else or is in use.
+
+    Examples:
+        >>> rows = ({"spectrum": np.zeros((513, 4), np.float32), "n": n} for n in range(3))
+        >>> tfx_audio.write(rows, "spectra").splits["train"]["records"]
+        3
+        >>> tfx_audio.Records("spectra")[2]["spectrum"].shape
+        (513, 4)
     """
     checks.split_name(split)
     record_limit = min(checks.parse_size("max_record_bytes", max_record_bytes), checks.GIB)

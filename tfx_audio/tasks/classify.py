@@ -17,7 +17,13 @@ from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 
 class Classify(Task):
-    """Learns `label`. A result has the likeliest `label` and its `score`."""
+    """Learns `label`. A result has the likeliest `label` and its `score`.
+
+    Examples:
+        >>> card = tasks.ModelCard(16_000, ["no", "yes"], {})
+        >>> tasks.Classify().decode([(np.array([0.25, 0.75]), 8000)], card)
+        {'label': 'yes', 'score': 0.75}
+    """
 
     name, target, target_form = "classify", "label", "multi_hot"
     metric, metric_title = "accuracy", "Accuracy"

@@ -24,7 +24,14 @@ _GAP_SECONDS = 0.1
 
 
 class Detect(Task):
-    """Learns events. A result's `events` each have a `label`, `start`, `end` and `score`."""
+    """Learns events. A result's `events` each have a `label`, `start`, `end` and `score`.
+
+    Times are in seconds from the start of the recording.
+
+    Examples:
+        >>> tasks.Detect().columns
+        ('event_labels', 'event_starts', 'event_ends')
+    """
 
     name, target, target_form = "detect", events.LABELS, "frames"
     metric, metric_title = "event_f1", "Event F1"

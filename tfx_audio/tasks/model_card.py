@@ -14,6 +14,8 @@ class ModelCard:
     """What `assets.extra/tfx_audio.json` holds.
 
     Attributes:
+        sample_rate: The rate that the model takes, in Hz.
+        task: The name of its task.
         labels: In the order of the probabilities. For transcripts, the characters after the blank.
         records: The dtype of each feature that the model reads from a record.
         thresholds: For tags and events, the least score that counts for each label.
@@ -21,6 +23,10 @@ class ModelCard:
         grams, gram_weight: For transcripts, the counts of runs of characters in training, and how
             much they weigh beside the frames.
         task_file: The file that defined the task, if it is not one of ours.
+
+    Examples:
+        >>> tasks.ModelCard(16_000, ["no", "yes"], {}).task
+        'classify'
     """
 
     sample_rate: int
@@ -35,7 +41,9 @@ class ModelCard:
 
     @classmethod
     def read(cls, storage: Storage, model: str) -> "ModelCard | None":
+        """Returns the card in a SavedModel's folder, or None if it has none."""
         return storage.read_json(files.join(model, _NAME), cls)
 
     def write(self, storage: Storage, model: str) -> None:
+        """Puts the card in a SavedModel's folder."""
         storage.write_json(files.join(model, _NAME), self)

@@ -23,7 +23,13 @@ _COARSE_STEPS = 16
 
 
 class Tag(Task):
-    """Learns `labels`. A result has the `labels` that pass their thresholds, and all `scores`."""
+    """Learns `labels`. A result has the `labels` that pass their thresholds, and all `scores`.
+
+    Examples:
+        >>> card = tasks.ModelCard(16_000, ["dog", "rain"], {}, "tag", thresholds=[0.5, 0.9])
+        >>> tasks.Tag().decode([(np.array([0.75, 0.75]), 8000)], card)["labels"]
+        ['dog']
+    """
 
     name, target, target_form = "tag", "labels", "multi_hot"
     metric, metric_title = "mean_average_precision", "Mean average precision"

@@ -30,6 +30,12 @@ class Recipe:
         steps: About how many steps to train for, if `epochs` is not given.
         crop_seconds: The length of a training crop. None keeps clips whole, as a transcript needs.
         optimizer, learning_rate: For the task's own model. Another gets these defaults.
+        batch_size, balance, augment: As for `training.train`.
+
+    Examples:
+        >>> class Brief(tasks.Classify):
+        ...     def recipe(self, sample_rate, width):
+        ...         return tasks.Recipe(steps=500, crop_seconds=1.0)
     """
 
     steps: int = 2000
@@ -56,6 +62,15 @@ class Task(abc.ABC):
         encoder_options: The `depths` and `pool` of `preprocessing.encode` that suit it.
         ingest_options: Those that a corpus needs for it, unless the user gives others.
         file: The file that it was loaded from, if it is a user's.
+
+    Examples:
+        >>> class Shouted(tasks.Transcribe):
+        ...     name = "shouted"
+        ...
+        ...     def cells(self, result):
+        ...         return [[result["text"].upper()]]
+        >>> Shouted().cells({"text": "go left"})
+        [['GO LEFT']]
     """
 
     name: str

@@ -22,7 +22,13 @@ _GRAM_WEIGHTS, _ENOUGH_FRAMES = (0.0, 0.3, 0.6, 1.0), 90_000
 
 
 class Transcribe(Task):
-    """Learns `text`, and gives `text`. Output 0 is CTC's blank, and the characters follow."""
+    """Learns `text`, and gives `text`. Output 0 is CTC's blank, and the characters follow.
+
+    Examples:
+        >>> task = tasks.Transcribe()
+        >>> task.figures(task.count({"text": "go left"}, {"text": "go lift"}))["word_error_rate"]
+        0.5
+    """
 
     name, target, target_form = "transcribe", "text", "characters"
     metric, metric_title = "word_error_rate", "Word error rate"

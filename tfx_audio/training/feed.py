@@ -28,6 +28,14 @@ class Feed:
     Attributes:
         task, labels: What is to be learnt. A model needs an output for each label.
         width: How many features a frame has.
+
+    Examples:
+        >>> def run_fn(fn_args):
+        ...     feed = training.Feed(fn_args)
+        ...     model = feed.task.build(feed.width, len(feed.labels))
+        ...     model.compile("adam", feed.task.loss)
+        ...     model.fit(feed.training(model), epochs=10)
+        ...     training.export(model, feed, fn_args.serving_model_dir)
     """
 
     def __init__(
@@ -72,5 +80,13 @@ def export(model: keras.Model, feed: Feed, folder: str) -> None:
         model: One that was trained on the feed's batches.
         feed: It knows the task, the labels and the Transform graph.
         folder: The Trainer's `fn_args.serving_model_dir`.
+
+    Examples:
+        >>> def run_fn(fn_args):
+        ...     feed = training.Feed(fn_args)
+        ...     model = feed.task.build(feed.width, len(feed.labels))
+        ...     model.compile("adam", feed.task.loss)
+        ...     model.fit(feed.training(model), epochs=10)
+        ...     training.export(model, feed, fn_args.serving_model_dir)
     """
     serving.export(model, feed._splits, folder)

@@ -35,12 +35,34 @@ def build_model(width: int, classes: int) -> keras.Model:
 
     It takes `features` of [batch, frames, width] and a `mask` of [batch, frames, 1] that is 1 on
     real frames and 0 on padding. It gives probabilities of [batch, classes].
+
+    Args:
+        width: How many features a frame has.
+        classes: How many labels there are.
+
+    Examples:
+        >>> model = training.build_model(64, 3)
+        >>> model({"features": tf.zeros([2, 32, 64]), "mask": tf.ones([2, 32, 1])}).shape
+        TensorShape([2, 3])
     """
     return Classify().build(width, classes)
 
 
 def run_fn(fn_args: Any) -> None:
-    """The default `run_fn` of a Trainer. Its custom_config holds options for `train`."""
+    """The default `run_fn` of a Trainer. Its custom_config holds options for `train`.
+
+    Args:
+        fn_args: What the Trainer passes.
+
+    Examples:
+        >>> examples = components.AudioExampleGen("recordings").outputs["examples"]
+        >>> trainer = tfx.components.Trainer(
+        ...     examples=examples,
+        ...     transform_graph=tfx.dsl.Channel(type=tfx.types.standard_artifacts.TransformGraph),
+        ...     run_fn="tfx_audio.training.run_fn",
+        ...     custom_config={"epochs": 20},
+        ... )
+    """
     options = dict(fn_args.custom_config or {})
     # Pipelines compiled by the first release have it, to renew the Trainer's cache.
     options.pop("tfx_audio_version", None)
@@ -87,6 +109,13 @@ def train(
         learning_rate: The peak of a warm-up and cosine decay.
         memory: The budget for the batches in flight.
         seed: Fixes the weights, the order, the crops and the augmentation.
+
+    Returns:
+        The trained Keras model, which takes features and their mask.
+
+    Examples:
+        >>> def run_fn(fn_args):
+        ...     training.train(fn_args, epochs=20, augment=[features.SpeedChange()])
     """
     given = {name: value for name, value in locals().items() if name in _TUNABLE}
     tuned = dict((fn_args.hyperparameters or {}).get("values", {}))

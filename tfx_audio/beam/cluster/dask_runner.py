@@ -25,6 +25,10 @@ class DaskRunner(ClusterRunner):
 
     Give `--runner=tfx_audio.beam.DaskRunner`, and `--dask_client_address=tcp://HOST:8786` or
     `--dask_scheduler_file=FILE`. With neither, Dask starts workers on this machine.
+
+    Examples:
+        >>> flags = ["--runner=tfx_audio.beam.DaskRunner", "--dask_client_address=tcp://HOST:8786"]
+        >>> step = components.AudioExampleGen("recordings").with_beam_pipeline_args(flags)
     """
 
     def connect(self, flags: list[str]) -> Engine:

@@ -22,6 +22,10 @@ class SparkRunner(ClusterRunner):
 
     Give `--runner=tfx_audio.beam.SparkRunner` and `--spark_master_url=spark://HOST:7077`. Other
     settings come from Spark's own configuration. A SparkContext that is open already is used.
+
+    Examples:
+        >>> flags = ["--runner=tfx_audio.beam.SparkRunner", "--spark_master_url=spark://HOST:7077"]
+        >>> step = components.AudioExampleGen("recordings").with_beam_pipeline_args(flags)
     """
 
     def connect(self, flags: list[str]) -> Engine:

@@ -1,29 +1,24 @@
-"""The manual's Python runs, and its links lead somewhere."""
+"""The Python on the pages for look-up runs, and every link leads somewhere."""
 
 import re
 import shutil
 
 import pytest
 
-from tests.helpers import MODEL_2, ROOT, call, save, tone
+from tests.helpers import ROOT
+from tests.manual.pages import GUIDES, PAGES, blocks
 
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [
     pytest.param(code, id=f"{page.relative_to(ROOT)}-{number}")
     for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    for number, (language, _, code) in enumerate(blocks(page))
+    if language == "python" and page not in GUIDES
 ]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, sounds):
-    folder = tmp_path_factory.mktemp("manual")
-    shutil.copytree(sounds, folder / "recordings")
-    shutil.copytree(ROOT / "components", folder / "components")
-    save(folder / "new.wav", tone(4000, 350))
-    shutil.copytree(MODEL_2, folder / "out/model/1")
-    call("export", MODEL_2, folder / "model.onnx", "--format", "onnx")
-    return folder
+def folder(manual_folder, tmp_path_factory):
+    return shutil.copytree(manual_folder, tmp_path_factory.mktemp("pages") / "copy")
 
 
 @pytest.mark.parametrize("code", EXAMPLES)

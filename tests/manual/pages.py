@@ -1,0 +1,51 @@
+"""Follows a page of the manual as a reader would."""
+
+import contextlib
+import io
+import re
+import shlex
+from pathlib import Path
+
+from tests.helpers import ROOT, command, put
+
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+# These are followed from top to bottom. On other pages, each block of Python stands alone.
+GUIDES = [p for p in PAGES if p.parent.name == "guides" or p.stem in ("tutorial", "from-stock-tfx")]
+
+
+def blocks(page):
+    """Returns the language, the title and the text of each."""
+    return re.findall(r'```(\w+)(?: title="(.*?)")?\n(.*?)```', page.read_text(), re.DOTALL)
+
+
+def follow(page):
+    """Runs the page's Python and its `tfx-audio` commands, in the working folder.
+
+    Each line of a `text` block must be in the output of the block before it, but for its numbers.
+    """
+    names, output, checked = {"__name__": "example"}, "", 0
+    for language, title, text in blocks(page):
+        if language == "text":
+            wanted, found = (_without_numbers(each) for each in (text, output))
+            assert [line for line in found if line in wanted] == wanted, output
+            checked += 1
+        elif language == "csv":
+            assert Path(title).read_text().splitlines()[0] == text.splitlines()[0]
+        elif title:
+            put(Path(title), text)
+        elif language == "python":
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(text, names)
+            output = printed.getvalue()
+        elif "HOST" not in text:
+            lines = map(shlex.split, text.replace("\\\n", "").splitlines())
+            output = "".join(
+                command(*words[1:]).stdout for words in lines if words[0] == "tfx-audio"
+            )
+    assert checked
+
+
+def _without_numbers(text):
+    """Masks fractions, times and versions. A whole number of up to three digits must match."""
+    text = re.sub(r"\d+\.\d+|\d{4,}", "N", text.replace(f"{Path.cwd()}/", ""))
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]

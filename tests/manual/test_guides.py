@@ -1,0 +1,77 @@
+"""Each guide is followed on a small corpus, in which a tone stands for each sound or word."""
+
+import builtins
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.captures import make_calls
+from tests.helpers import MODEL_2, put, save, tone
+from tests.manual.pages import GUIDES, follow
+
+PITCHES = {"dog": 300, "rain": 1000, "bird": 3000, "go": 300, "up": 1000, "stop": 3000}
+SOUNDS, WORDS = list(PITCHES)[:3], list(PITCHES)[3:]
+
+
+def record(path, events, seconds, seed=99):
+    samples = tone(round(16_000 * seconds), 0, seed=seed)
+    for label, start, end in events:
+        first, last = round(16_000 * start), round(16_000 * end)
+        samples[first:last] += tone(last - first, PITCHES[label], seed=seed) // 2
+    save(Path(path), samples)
+
+
+def listed(table, header, describe):
+    """`describe(rng)` gives a clip's events, its seconds, and its cells in each row."""
+    lines = [header]
+    for n in range(80):
+        events, seconds, rows = describe(np.random.default_rng(n))
+        record(Path(table).with_name(f"{n}.wav"), events, seconds, n)
+        lines += [f"{n}.wav,{row}" for row in rows]
+    put(Path(table), "\n".join(lines))
+
+
+def tags():
+    def describe(rng):
+        labels = [label for label in SOUNDS if rng.random() < 0.5]
+        return [(label, 0, 0.3) for label in labels], 0.3, [f'"{",".join(labels)}"']
+
+    listed("garden/clips.csv", "audio,label", describe)
+    record("dog-in-the-rain.wav", [("dog", 0, 0.3), ("rain", 0, 0.3)], 0.3)
+
+
+def events():
+    def describe(rng):
+        starts = np.array([0.2, 1.2]) + rng.uniform(0, 0.4, 2)
+        found = [(rng.choice(SOUNDS), start, start + 0.4) for start in starts]
+        return found, 2.2, [f"{label},{start:.2f},{end:.2f}" for label, start, end in found]
+
+    listed("garden/events.csv", "audio,label,start,end", describe)
+    record("morning.wav", [("dog", 0.3, 0.7), ("bird", 1.3, 1.7)], 2.2)
+
+
+def transcripts():
+    def spoken(words):
+        found = [(word, 0.1 + 0.4 * n, 0.35 + 0.4 * n) for n, word in enumerate(words)]
+        return found, 0.2 + 0.4 * len(words), [" ".join(words)]
+
+    listed("commands/clips.csv", "audio,text", lambda r: spoken(r.choice(WORDS, r.integers(1, 5))))
+    record("order.wav", *spoken(WORDS)[:2])
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_a_guide_gives_what_it_shows(page, sounds, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if page.stem == "from-stock-tfx":
+        make_calls(tmp_path / "calls")
+        # InteractiveContext runs nothing outside a notebook.
+        monkeypatch.setattr(builtins, "__IPYTHON__", True, raising=False)
+    elif make := {"tags": tags, "events": events, "transcripts": transcripts}.get(page.stem):
+        make()
+    elif page.stem != "tutorial":
+        shutil.copytree(sounds, "recordings")
+        shutil.copytree(MODEL_2, "out/model/1")
+        save(tmp_path / "recordings/low/misfiled.wav", tone(5000, 3100))
+    follow(page)
