@@ -31,9 +31,8 @@ def test_an_example_runs(code, folder, monkeypatch):
 
 def test_links_lead_to_pages_and_headings():
     for page in PAGES:
-        for path, _, anchor in (
-            link.partition("#") for link in re.findall(r"\]\((\S+?)\)", page.read_text())
-        ):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((\S+?)\)", prose)):
             target = page.parent / path if path else page
             assert target.is_file(), f"{page.name}: {path}"
             if anchor:
