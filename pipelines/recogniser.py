@@ -49,7 +49,7 @@ class Recogniser(keras.Model):
         self.stack.add(keras.layers.Dense(symbols))
 
     def call(self, x: Any) -> Any:
-        # Each clip loses its own mean, and its padding becomes zero.
+        # Subtract each clip's own mean, and set its padding to zero.
         inside = tf.cast(x["mask"], tf.float32)[..., None]
         mean = (
             tf.reduce_sum(x["features"] * inside, 1) / tf.cast(x["num_frames"], tf.float32)[:, None]

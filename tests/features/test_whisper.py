@@ -45,6 +45,6 @@ def test_a_failed_download_is_one_sentence_before_any_work(sounds, tmp_path):
         done = command("run", sounds, tmp_path / "out", *flags, status=2, env=hub)
         server.shutdown()
     (line,) = done.stderr.splitlines()
-    assert "openai/whisper-tiny is no folder and could not be downloaded" in line
+    assert "openai/whisper-tiny is not a folder and could not be downloaded" in line
     assert ". " not in line
     assert not (tmp_path / "out").exists()

@@ -48,7 +48,7 @@ def demo(out: str, *, verbose: bool) -> bool:
 
 
 def _save(path: str, kind: str, seed: int) -> None:
-    # Left alone if it is there, so that a second demo finds every step cached.
+    # An existing corpus is kept, so that a second demo finds every step cached.
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         soundfile.write(path, sound(kind, seed), _RATE)

@@ -76,7 +76,7 @@ def ingest(source: str, out: str | None, as_json: bool, verbose: bool, **options
     "--min-accuracy",
     type=click.FloatRange(0, 1),
     metavar="F",
-    help="Push no model whose metric is below this; for transcripts, 1 less the word error rate.  "
+    help="Push no model whose metric is below this; for transcripts, 1 minus the word error rate.  "
     "[default: above a model that ignores the audio]",
 )
 @click.option("--preprocessing", type=_MODULE, help="A module with your own preprocessing_fn.")

@@ -94,7 +94,7 @@ def run(
     steps: list[dict[str, Any]] = []
     with locked(options.storage, out), terminal.session(verbose=verbose, log=log) as screen:
         progress.report("Loading TFX", 0)
-        with _never_collected():
+        with _gc_frozen():
             from tfx_audio.components.default_pipeline import definition, runner
             from tfx_audio.inspection import score_page
 
@@ -150,8 +150,8 @@ def _tune_process() -> None:
 
 
 @contextlib.contextmanager
-def _never_collected() -> Iterator[None]:
-    """Keeps the million lasting objects of importing TFX away from the garbage collector."""
+def _gc_frozen() -> Iterator[None]:
+    """Stops the garbage collector from scanning the million objects that TFX's import makes."""
     gc.disable()
     try:
         yield
@@ -165,7 +165,7 @@ def _resolved(task: str | None, encoder: str | None) -> tuple[Any, Any]:
     if not (task or encoder):
         return None, None
     progress.report("Loading TensorFlow", 0)
-    with _never_collected():
+    with _gc_frozen():
         from tfx_audio.features.whisper_checkpoint import Checkpoint
         from tfx_audio.tasks import named
 
@@ -230,7 +230,7 @@ def _outcome(result: Any, min_accuracy: float | None) -> Iterator[str]:
             "--min-accuracy 0."
         )
     else:
-        yield "Not blessed, so not pushed: it is over a point worse than the last blessed model."
+        yield "Not blessed, so not pushed: it is over 1 point worse than the last blessed model."
 
 
 def _check_out(out: str, options: IngestOptions) -> None:
@@ -240,7 +240,7 @@ def _check_out(out: str, options: IngestOptions) -> None:
         )
     if re.search(r"[*?[]", out):
         raise OptionError(
-            f"{out} has one of * ? [ in it, which TFX takes for a glob. Choose another folder."
+            f"{out} has one of * ? [ in it, which TFX reads as a glob. Choose another folder."
         )
     held = [name for name in options.storage.children(out) if not name.startswith(".")]
     if held and LOG not in held and not options.overwrite:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 
-def inert(value: Any) -> Any:
+def spreadsheet_safe(value: Any) -> Any:
     """Keeps a spreadsheet from running text as a formula, and spells out NUL, which CSV lacks."""
     if not isinstance(value, str):
         if isinstance(value, dict):

@@ -18,11 +18,11 @@ _SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
 class UnstatedText(str):
-    """A default that can be told from the same text, given on purpose."""
+    """Marks a default text, to distinguish it from the same text passed by the user."""
 
 
 class UnstatedNumber(int):
-    """A default that can be told from the same number, given on purpose."""
+    """Marks a default number, to distinguish it from the same number passed by the user."""
 
 
 def parse_size(name: str, value: int | str, *, least: int = KIB) -> int:
@@ -92,5 +92,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def printable(text: object) -> str:
-    """Escapes what a terminal would obey instead of show."""
+    """Escapes control characters, so that a terminal shows them and does not act on them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))

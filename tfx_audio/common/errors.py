@@ -85,7 +85,10 @@ class DecodeError(Error, ValueError):
 
 def install_hint(extra: str) -> str:
     """Says how to add an extra."""
-    return f"Install the `{extra}` extra: pip install '.[{extra}]' in a checkout of tfx_audio."
+    return (
+        f"Install the `{extra}` extra: pip install '.[{extra}]' in a checkout of tfx_audio, "
+        f"or 'tfx-audio[{extra}] @ git+URL' with its git URL."
+    )
 
 
 def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:

@@ -57,7 +57,7 @@ class Executor(bounded.BoundedExecutor, bulk_inferrer_executor.Executor):
             )
         asked = json_format.Parse(exec_properties["data_spec"], tfx.proto.DataSpec())
         tasks = list(self._tasks(input_dict["examples"], asked.example_splits, result.uri))
-        # The model is this pipeline's own, so the file that it names is too.
+        # This pipeline trained the model, so the task file that it names can be trusted.
         predict = _PredictShard(folder, card.task_file or None, self.memory)
         with self._make_beam_pipeline() as pipeline:
             _ = pipeline | "ListShards" >> beam.Create(tasks) | READ_STEP >> beam.ParDo(predict)

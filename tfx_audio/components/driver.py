@@ -83,9 +83,9 @@ def _fingerprint(request: Request) -> str:
         ).hexdigest()
         return f"tfx_audio {__version__} {digest}"
     with planned(request.selections, request.options, request.eval_fraction) as plan:
-        # A corpus that is mostly rejected gets ingest's own account of why.
+        # If most of the corpus is rejected, let ingest run and report the cause.
         if request.for_training and plan.splits.total() > plan.rejected.total():
             task = named.resolve(request.task) if request.task else None
             check_trainable(str(request.selections[0]), plan.splits, plan.features, task)
-        # With the decoders, since installing one can turn rejects into records.
+        # The decoders' versions count too, since a new one can read files that were rejected.
         return f"tfx_audio {__version__} {plan.fingerprint} {decoder_versions()}"

@@ -21,7 +21,7 @@ from tfx_audio.tasks.model_card import ModelCard
 
 _USUAL_SLICES = ("label", "speaker")
 _logger = logging.getLogger("tfx_audio")
-# What a record becomes on its way through a model: samples, features and activations.
+# Bytes of samples, features and activations in a model, for each byte of a record.
 _GROWTH = 16
 
 
@@ -140,7 +140,7 @@ class AudioEvaluator(tfx.components.Evaluator):
     ) -> Any:
         """Returns an EvalConfig for a model that `tfx_audio.training` exported, for any task.
 
-        A model is judged by its task's metric. For transcripts, that is 1 less the word error rate.
+        A model is judged by its task's metric. For transcripts, that is 1 minus word error rate.
 
         Args:
             min_accuracy: A model below this is not blessed. By default it must beat one that

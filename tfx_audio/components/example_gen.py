@@ -116,7 +116,7 @@ class AudioExampleGen(component.FileBasedExampleGen):
         self.with_beam_pipeline_args(split_secrets(options.get("beam_args", ()))[1])
 
     def add_downstream_node(self, downstream_node: Any) -> None:
-        """Refuses a stock component that would take FLAC for samples. A pipeline calls this."""
+        """Refuses a stock component that would read FLAC as raw samples. A pipeline calls this."""
         kinds = tfx.components.Transform, tfx.components.Evaluator, tfx.components.BulkInferrer
         inputs = downstream_node.inputs.values() if type(downstream_node) in kinds else ()
         if self._stores_flac and any(channel is self.outputs["examples"] for channel in inputs):

@@ -15,7 +15,7 @@ from tfx_audio.components.plumbing.private_api import (
 )
 from tfx_audio.components.plumbing.statistics import read_statistics
 
-# From the least and the most that were seen, the range that a new span may have.
+# Each function turns the observed minimum and maximum into the range allowed for a new span.
 _RANGES: dict[str, Callable[[float, float], tuple[float, float]]] = {
     "sample_rate": lambda least, most: (least, most),
     "source_sample_rate": lambda least, most: (least, most),
@@ -56,7 +56,7 @@ class Executor(schema_gen_executor.Executor):
 
 
 def _list_classes(feature: Any, described: list[Any]) -> None:
-    """The stock schema takes labels such as "7" for numbers, of which any would pass."""
+    """The stock schema reads labels such as "7" as numbers, and then accepts any number."""
     ranked = [found.string_stats.rank_histogram.buckets for found in described]
     is_whole = all(f.string_stats.unique <= len(r) for f, r in zip(described, ranked, strict=True))
     if feature.WhichOneof("domain_info") in ("int_domain", "float_domain") and is_whole:

@@ -1,4 +1,4 @@
-"""What a file's name alone tells of it."""
+"""Classifies a file by its name alone."""
 
 import re
 
@@ -27,7 +27,7 @@ _PROSE = re.compile(
 
 
 def kind_of(name: str) -> str | None:
-    """Returns None if only the content can tell."""
+    """Returns a file's kind, or None if only its content can show that."""
     suffix = names.suffix(name)
     if suffix in _MEDIA:
         return AUDIO

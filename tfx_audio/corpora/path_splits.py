@@ -172,7 +172,7 @@ def _has_bare_train(names: set[str]) -> bool:
 
 
 def _may_be_a_name(found: SplitName) -> bool:
-    """Dev and Val are people, and dev2 and test2 are a device and a trial."""
+    """Says whether a name may not be a split: Dev and Val can be people, and dev2 a device."""
     return found.word in ("dev", "val") or any(map(str.isdigit, found.rest))
 
 

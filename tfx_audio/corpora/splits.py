@@ -144,7 +144,7 @@ class SplitPolicy:
     def settle(
         self, clips: Iterable[tuple[str, float]], filled: Collection[str], notes: Warnings
     ) -> None:
-        """Sees the key and the seconds of each clip to assign. `filled` splits have other clips."""
+        """Takes the key and seconds of each clip to assign. `filled` splits have other clips."""
         empty = {name for name in self._names if name not in filled}
         for key, seconds in clips:
             split = None if self._folds else self.by_key(key)

@@ -16,7 +16,7 @@ from tfx_audio.storage import archives
 
 MAX_LINE_CHARACTERS = MIB
 _BLOCK_BYTES, _START_CHARACTERS = 64 * KIB, 4 * KIB
-# It decodes any bytes, so coming to it means that no other encoding fits.
+# The last resort: it decodes any bytes, so it is chosen only if no other encoding fits.
 _ANY_BYTES = "latin-1"
 
 

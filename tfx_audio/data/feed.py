@@ -92,7 +92,7 @@ def with_length(dataset: tf.data.Dataset, count: int) -> tf.data.Dataset:
 def fixed_buffers() -> tf.data.Options:
     """Returns options that stop tf.data from growing buffers into whatever memory is free."""
     options = tf.data.Options()
-    # The tuner's thread can also miss its call to stop, and hold up an epoch's end by a minute.
+    # The autotuner's thread can also miss its stop signal, and delay an epoch's end by a minute.
     options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
     return options

@@ -9,7 +9,7 @@ from tfx_audio.data.framing import Framing
 from tfx_audio.features.clips import Origins
 from tfx_audio.records import events
 
-# Of a sample. It undoes the rounding of seconds, so that an event which ends at a cut stays out.
+# In samples. It absorbs the rounding of seconds, so an event that ends at a cut is left out.
 _PRECISION = 2.0**-10
 
 

@@ -16,7 +16,7 @@ _NUMBER = tf.TensorSpec([], tf.int64)
 
 
 def plain(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Turns off AutoGraph for a function. It is slow and which none of ours needs."""
+    """Turns off AutoGraph for a function. AutoGraph is slow, and our functions do not need it."""
     return tf.autograph.experimental.do_not_convert(function)
 
 

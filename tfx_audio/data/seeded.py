@@ -51,7 +51,7 @@ class PassSeeds:
         The earlier steps cannot: each drops out of the checkpoint once it has run dry.
         """
         last = tf.data.Dataset.zip((dataset, self.numbers())).map(plain(lambda element, _: element))
-        # The generator lasts as long as this does.
+        # This reference keeps the generator alive.
         last._tfx_audio_seed_generator = self._deleter
         return last
 

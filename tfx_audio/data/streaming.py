@@ -52,7 +52,7 @@ class Stream:
         else:
             count = order.batches(self._view.count, batching)
         order.check_count(count)
-        # Apart from every row's own seed.
+        # This differs from every row's own seed.
         finished = plain(lambda batch, seeds: finish(batch, seeds[0] + [0, 1 << 40]))
 
         def one_epoch(epoch: tf.Tensor, start: tf.Tensor) -> tf.data.Dataset:

@@ -210,7 +210,9 @@ def choose(view: views.View, options: TargetOptions) -> Targets:
 
 def _check_transcript(options: TargetOptions, *, is_one_text: bool) -> None:
     if not is_one_text:
-        raise OptionError(f"{options.label!r} is not one text for each record, so no transcript.")
+        raise OptionError(
+            f"{options.label!r} is not one text for each record, so it cannot be a transcript."
+        )
     if options.mixes:
         raise OptionError("Mixup cannot mix transcripts. Use AddNoise with other speech instead.")
     if options.tokenizer and (options.target or options.classes or not callable(options.tokenizer)):

@@ -87,7 +87,7 @@ def _frames(
             for packet in opened.demux(stream):
                 guard.check()
                 if not packets and (container, codec) == ("matroska", "opus"):
-                    _mend_pre_skip(packet, stream.codec_context.extradata or b"")
+                    _fix_pre_skip(packet, stream.codec_context.extradata or b"")
                 packets += packet.size > 0
                 try:
                     decoded = packet.decode()
@@ -150,7 +150,7 @@ def _placed(
         yield samples
 
 
-def _mend_pre_skip(packet: Any, opus_head: bytes) -> None:
+def _fix_pre_skip(packet: Any, opus_head: bytes) -> None:
     """FFmpeg counts the encoder's delay at the source's rate, but skips it at Opus's 48 kHz."""
     if len(opus_head) >= 12 and packet.has_sidedata("skip_samples"):
         skip = packet.get_sidedata("skip_samples")

@@ -14,7 +14,7 @@ _LARGEST_BYTES = 2 * MIB
 
 
 def open_recording(file: IO[bytes], size: int) -> Recording | None:
-    """Decodes a file whole. Returns None for one that is large, unusual or not perfectly sound."""
+    """Decodes a file whole. Returns None for one that is large, unusual or at all damaged."""
     frames = headers.flac_frames(file)
     if not frames or size > _LARGEST_BYTES:
         return None

@@ -10,7 +10,7 @@ from tfx_audio.decoding.headers import Patch
 
 
 class GuardedFile:
-    """Keeps a read error for `check`, so that a failed read never passes for the end of a file."""
+    """Keeps a read error for `check`, so that a failed read is not mistaken for the file's end."""
 
     def __init__(self, file: IO[bytes], patch: Patch | None = None) -> None:
         self._file, self._patch = file, patch
@@ -48,7 +48,7 @@ class GuardedFile:
 
 @contextlib.contextmanager
 def library_call() -> Iterator[None]:
-    """Blames the file for whatever a decoding library raises. A damaged one can cause anything.
+    """Turns any error of a decoding library into a DecodeError, as a damaged file can cause any.
 
     Only calls into a library belong here: a fault of our own code must stop the run.
     """

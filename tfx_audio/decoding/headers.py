@@ -1,4 +1,4 @@
-"""Reads what decoders gloss over: which container a file is, and whether it is all there."""
+"""Checks what decoders do not: which container a file is, and whether it is complete."""
 
 import re
 import struct

@@ -102,6 +102,6 @@ def _downloaded(name: str) -> str:
     # The hub's client raises errors of several libraries, which change with its version.
     except Exception as error:
         raise OptionError(
-            f"The encoder {name} is no folder and could not be downloaded "
+            f"The encoder {name} is not a folder and could not be downloaded "
             f"({type(error).__name__}), so check the name and the network, or give a folder."
         ) from None

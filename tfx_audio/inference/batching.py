@@ -16,7 +16,7 @@ from tfx_audio.inference.sources import Item, Origin
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.tasks.task import Pieces
 
-# What a sample becomes on its way through a model: features and activations.
+# The bytes of features and activations that a model makes of each sample.
 _BYTES_FOR_A_SAMPLE = 64
 # A larger batch is no faster, since it leaves the processor's cache.
 _MOST_BATCH_SAMPLES = 1 << 19

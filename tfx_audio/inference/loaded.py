@@ -57,7 +57,7 @@ class SavedGraph:
 
 
 class LoadedModel(SavedGraph):
-    """With its task. A task of the user's own is code, so it is only ever taken from `task`."""
+    """A model and its task. A user's own task is code, so it is loaded only from `task`."""
 
     def __init__(self, path: files.Path, task: Task | files.Path | None = None) -> None:
         super().__init__(path)
@@ -95,14 +95,14 @@ class LoadedModel(SavedGraph):
 
     @functools.cached_property
     def _ignores_other_rows(self) -> bool:
-        """Ours do, but a user's model may hear padding, or their features depend on the batch."""
+        """Says whether batching leaves results unchanged. A user's model may depend on padding."""
         rate, noise = self.card.sample_rate, np.random.default_rng(0).standard_normal
         clips = [0.02 * noise(rate // 3, np.float32), 0.2 * noise(rate, np.float32)]
         try:
             alone, beside = self.of_clip(clips[0]), self._of_batch(clips)[0]
         except (KeyError, tf.errors.OpError):
             return False
-        # Relative, since a model that is sure of itself would hide any difference.
+        # The tolerance is relative, since probabilities near 0 would hide an absolute difference.
         return alone.shape == beside.shape and np.allclose(alone, beside, 1e-3, 1e-30)
 
     def trained_label(self, record: bytes) -> str | None:

@@ -105,11 +105,11 @@ def score(
         overall.add(task, counts := task.count(row, result))
         speakers.add(model, str(row.get(SPEAKER, "")), counts)
         on_result(row | {"split": split}, result)
-        if (badness := task.badness(row, result)) > 0:
+        if (mistake_size := task.mistake_size(row, result)) > 0:
             truth = {name: np.asarray(row[name]).tolist() for name in task.columns}
             mistake = Mistake(split, number, str(row["id"]), truth, result)
             (heapq.heappush if len(worst) < _MISTAKES else heapq.heappushpop)(
-                worst, (badness, -position, mistake)
+                worst, (mistake_size, -position, mistake)
             )
     if not overall.records:
         raise CorpusError(f"No clip in {', '.join(splits)} has audio and {task.target} both.")

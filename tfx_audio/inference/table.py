@@ -26,7 +26,7 @@ _COLUMNS: dict[type[Prediction], dict[str, Any]] = {
 
 
 def write(file: IO[bytes], predictions: Iterable[Prediction]) -> None:
-    """There must be at least one. The columns of a user's own task are those of its result."""
+    """Writes one or more predictions. For a user's own task, the columns are its result's keys."""
     remaining, writer = iter(predictions), None
     first = next(remaining)
     rows = map(_row, itertools.chain([first], remaining))

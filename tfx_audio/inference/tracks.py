@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from tfx_audio.common.cells import inert
+from tfx_audio.common.cells import spreadsheet_safe
 from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import Error
 from tfx_audio.corpora import file_kinds
@@ -26,7 +26,7 @@ def _audacity(events: list[Event], rate: int) -> Rows:
 def _raven(events: list[Event], rate: int) -> Rows:
     yield _RAVEN_HEADER
     for number, e in enumerate(events, 1):
-        label = inert(printable(e.label))
+        label = spreadsheet_safe(printable(e.label))
         yield number, "Spectrogram 1", 1, e.start, e.end, 0, rate // 2, label, f"{e.score:.4f}"
 
 

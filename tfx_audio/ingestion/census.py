@@ -38,8 +38,8 @@ class Census:
         if "speaker" in row:
             _count(self._speakers, row["speaker"])
         self._transcript = self._transcript or str(row.get("text", ""))[:_LONGEST_SHOWN]
-        for name, homes in self._groups.items():
-            if len(values := homes.setdefault(split, set())) < MOST_LABELS:
+        for name, by_split in self._groups.items():
+            if len(values := by_split.setdefault(split, set())) < MOST_LABELS:
                 values.update(_texts(row[name]))
 
     def added_to(self, reading: Reading, notes: Warnings) -> Reading:
@@ -55,8 +55,8 @@ class Census:
             labels=_commonest_first(self._labels),
             speakers=_commonest_first(self._speakers),
             groups={
-                name: {split: sorted(values) for split, values in homes.items()}
-                for name, homes in self._groups.items()
+                name: {split: sorted(values) for split, values in by_split.items()}
+                for name, by_split in self._groups.items()
             },
             transcript=self._transcript,
         )
@@ -78,14 +78,14 @@ def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def _separator_in(labels: Mapping[str, int]) -> str | None:
-    """Returns what parts labels that are lists. "Chirp, tweet" alone is one label."""
+    """Returns the separator of labels that are lists. "Chirp, tweet" alone is one label."""
     if any(re.fullmatch(r"""\[ *['"].*['"] *\]""", label) for label in labels):
         return ","
     for separator in ",;|+/& ":
         parts = [{part.strip() for part in label.split(separator)} for label in labels]
         uses = collections.Counter(part for found in parts for part in found)
         for found in (found for found in parts if len(found) > 1):
-            # Names often hold the later separators, so those need better proof.
+            # The later separators often occur inside names, so they need more evidence.
             recurs = separator in ",;|" and any(uses[part] > 1 for part in found)
             if recurs or found <= labels.keys():
                 return separator

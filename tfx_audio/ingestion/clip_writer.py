@@ -107,8 +107,8 @@ class ClipWriter:
             if round((self._options.segment_seconds or 0) * rate) == limit:
                 option = "segment_seconds (--segment-seconds)"
             return DecodeError(
-                f"it is longer than {limit / rate:g} s, and cutting it would part it from its "
-                f"transcript. Raise {option}.",
+                f"it is longer than {limit / rate:g} s, and its transcript cannot be cut to "
+                f"match. Raise {option}.",
                 "too-long",
             )
         reached, end = piece.offset + len(piece.samples), _end(clip, rate)

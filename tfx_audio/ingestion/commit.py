@@ -1,4 +1,4 @@
-"""The output folder's life: may we write there, and is the dataset good enough to publish?"""
+"""Checks that the output folder may be written, and that the dataset is fit to publish."""
 
 import collections
 import contextlib
@@ -94,11 +94,11 @@ class Output:
         )
 
     def refuse(self) -> None:
-        """Records that we turned the corpus down, so that a corrected one may take its place."""
+        """Records that the corpus was refused, so that a corrected one may take its place."""
         self._set_step("refused")
 
     def finish(self) -> None:
-        """Judges the result, and moves it into place."""
+        """Checks the share of rejects, and moves the dataset into place."""
         self._publisher.lock.check()
         markers = [self._marker(number) for number in range(len(self._plan.bundles))]
         rejected = collections.Counter(self._plan.rejected)

@@ -38,17 +38,17 @@ class KnownAudio:
                 values = row["digest"], source, start, end, row.get("id") or "another"
                 self._db.execute("INSERT INTO known VALUES (?, ?, ?, ?, ?)", values)
 
-    def twins(self, rows: Iterable[Row]) -> Iterator[tuple[Row, str | None]]:
+    def with_duplicates(self, rows: Iterable[Row]) -> Iterator[tuple[Row, str | None]]:
         """Yields each row, with the id of a known record that has its audio if there is one."""
         remaining = iter(rows)
         while batch := list(itertools.islice(remaining, _ROWS_AT_ONCE)):
             digests = self._lookup("digest", [row.get("digest") for row in batch])
             sources = self._lookup("source", [_source(row) for row in batch])
             for row in batch:
-                twin = digests.get(row.get("digest"))
-                if twin is None and _source(row) in sources and row.get("peak"):
-                    twin = self._overlapping(row)
-                yield row, twin
+                duplicate = digests.get(row.get("digest"))
+                if duplicate is None and _source(row) in sources and row.get("peak"):
+                    duplicate = self._overlapping(row)
+                yield row, duplicate
 
     def _lookup(self, column: str, values: list[Any]) -> dict[Any, str]:
         query = f"SELECT id FROM known WHERE {column} = column1 LIMIT 1"

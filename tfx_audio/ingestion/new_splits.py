@@ -48,7 +48,7 @@ def settle(
     needs_label: Mapping[str | None, bool],
     notes: Warnings,
 ) -> None:
-    """Shows the policy the clips that it will assign one by one."""
+    """Passes the clips that have no fixed split to the policy, before it assigns them."""
     if all(whole.values()):
         return
     query = "SELECT own, key, labelled, clip FROM clips WHERE fixed IS NULL AND key IS NOT NULL"

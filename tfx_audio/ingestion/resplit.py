@@ -28,7 +28,7 @@ from tfx_audio.storage.locks import locked
 _FOUND = "a dataset"
 
 
-def new_homes(
+def assign_splits(
     view: View, options: IngestOptions, policy: SplitPolicy, filled: set[str], notes: Warnings
 ) -> Callable[[], Iterator[str]]:
     """Settles the policy, and returns a function that yields each record's split.
@@ -41,7 +41,7 @@ def new_homes(
         raise OptionError(f"split_by is {by!r}; choose from {', '.join(small)}.")
     hold_out = HoldOut(options)
 
-    def fates() -> Iterator[tuple[int, str | None, str]]:
+    def keyed_records() -> Iterator[tuple[int, str | None, str]]:
         """Yields each record's position, its split if that needs no key, and its key."""
         for position, (own, row) in enumerate(zip(view.stored_splits(), _rows(view), strict=True)):
             held = hold_out.split_of(row)
@@ -53,15 +53,17 @@ def new_homes(
         return float(reader.entry(number)[5])
 
     filled = set(filled)
-    for position, fixed, key in fates():
+    for position, fixed, key in keyed_records():
         filled.add(fixed or "")
         if not (fixed or key):
             notes.add(
                 "no-group", f"These have no {by}, so they share a split", f"record {position}"
             )
     hold_out.check_all_matched(small)
-    policy.settle(((key, seconds(n)) for n, fixed, key in fates() if not fixed), filled, notes)
-    return lambda: (fixed or policy.by_key(key) for _, fixed, key in fates())
+    policy.settle(
+        ((key, seconds(n)) for n, fixed, key in keyed_records() if not fixed), filled, notes
+    )
+    return lambda: (fixed or policy.by_key(key) for _, fixed, key in keyed_records())
 
 
 def _rows(view: View) -> Iterator[Mapping[str, Any]]:
@@ -75,19 +77,23 @@ def run(view: View, out: str, options: IngestOptions) -> Summary:
     options.check_split_by_is_used()
     own, notes = {reader.split for reader in view.readers}, Warnings()
     with scratch.as_storage_errors(), contextlib.closing(SplitPolicy(own, options, None)) as policy:
-        homes = new_homes(view, options, policy, set(), notes)
+        destinations = assign_splits(view, options, policy, set(), notes)
         for name in sorted(own) if len(own) > 1 else ():
             if not policy.whole(name):
                 notes.add("resplit", "The dataset's own splits were assigned anew", name)
         if options.dry_run:
-            return _preview(view, homes(), out, options, notes)
+            return _preview(view, destinations(), out, options, notes)
         with locked(options.storage, out) as lock:
-            _publish(view, homes(), Publisher(options.storage, out, lock), options, notes)
+            _publish(view, destinations(), Publisher(options.storage, out, lock), options, notes)
     return Summary.of(layout.Dataset.open(out, options.storage))
 
 
 def _publish(
-    view: View, homes: Iterator[str], publisher: Publisher, options: IngestOptions, notes: Warnings
+    view: View,
+    destinations: Iterator[str],
+    publisher: Publisher,
+    options: IngestOptions,
+    notes: Warnings,
 ) -> None:
     inputs = [view.checksum, [reader.split for reader in view.readers], options.content()]
     fingerprint = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:32]
@@ -100,7 +106,11 @@ def _publish(
         publisher.check_no_ingest()
     with publisher.fresh_staging():
         splits = copying.stage(
-            view, homes, publisher, shard_bytes=options.shard_limit, compression=options.compression
+            view,
+            destinations,
+            publisher,
+            shard_bytes=options.shard_limit,
+            compression=options.compression,
         )
         with publisher.storage.create(files.join(publisher.staging, layout.REJECTS)) as file:
             rejects_crc = checksums.of_written(file)
@@ -118,12 +128,12 @@ def _publish(
 
 
 def _preview(
-    view: View, homes: Iterator[str], out: str, options: IngestOptions, notes: Warnings
+    view: View, destinations: Iterator[str], out: str, options: IngestOptions, notes: Warnings
 ) -> Summary:
     census, counts = Census(filter(view.is_column, view.names), options), collections.Counter[str]()
-    for home, row in zip(homes, _rows(view), strict=True):
-        counts[home] += 1
-        census.see(home, row)
+    for split, row in zip(destinations, _rows(view), strict=True):
+        counts[split] += 1
+        census.see(split, row)
     reading = census.added_to(Reading(), notes)
     return Summary(
         path=out,

@@ -45,10 +45,10 @@ def reviewed(
     with scratch.as_storage_errors(), contextlib.closing(leaks.KnownAudio()) as known:
         for earlier, name in itertools.pairwise(order if "digest" in compared else ()):
             known.add(rows_of(earlier, compared))
-            for row, twin in known.twins(rows_of(name, compared)):
-                if twin:
+            for row, duplicate in known.with_duplicates(rows_of(name, compared)):
+                if duplicate:
                     message = "The same audio is in two splits; remove one, or see --split-by"
-                    notes.add(_LEAK, message, f"{row.get('id')} and {twin}")
+                    notes.add(_LEAK, message, f"{row.get('id')} and {duplicate}")
     census = Census(features, options)
     for name in splits if census.columns else ():
         for row in rows_of(name, census.columns):

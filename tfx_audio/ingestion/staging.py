@@ -62,7 +62,7 @@ class Marker:
 
 @dataclasses.dataclass(frozen=True)
 class State:
-    """What an unfinished ingest is making. `step` is "refused" if we turned the corpus down."""
+    """What an unfinished ingest is making. `step` is "refused" if the corpus was."""
 
     fingerprint: str
     options: dict[str, Any]

@@ -60,7 +60,7 @@ class Supervisor:
         workers = min(self._workers, len(pending))
         clips = sum(plan.clips)
         # Decoders release the interpreter's lock, so threads do well on a few workers and long
-        # files. Beyond that the Python between decodes rules, and processes repay their start.
+        # files. Otherwise Python's share of the time dominates, and processes are faster.
         processes = clips > 10_000 and (workers > 4 or plan.source_bytes / clips < 100 * KIB)
         self._beam.send(
             {

@@ -4,7 +4,7 @@ import contextlib
 import csv
 from collections.abc import Callable, Iterator
 
-from tfx_audio.common.cells import inert
+from tfx_audio.common.cells import spreadsheet_safe
 from tfx_audio.records.decoder import Row
 from tfx_audio.tasks.task import Result, Task
 
@@ -22,10 +22,10 @@ def writer(path: str | None, task: Task) -> Iterator[Callable[[Row, Result], Non
             cells = {name: row.get(name, "") for name in ("id", "split", "speaker")}
             cells |= {name: row[name] for name in task.columns}
             cells |= {f"predicted_{name}": value for name, value in result.items()}
-            cells["is_right"] = task.badness(row, result) <= 0
+            cells["is_right"] = task.mistake_size(row, result) <= 0
             if not names:
                 names.extend(cells)
                 table.writerow(names)
-            table.writerow(inert(cells[name]) for name in names)
+            table.writerow(spreadsheet_safe(cells[name]) for name in names)
 
         yield write

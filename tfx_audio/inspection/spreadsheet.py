@@ -3,7 +3,7 @@
 import csv
 import itertools
 
-from tfx_audio.common.cells import inert
+from tfx_audio.common.cells import spreadsheet_safe
 from tfx_audio.inspection.source import Source
 
 
@@ -14,8 +14,8 @@ def write_csv(source: Source, path: str) -> None:
     # The mark at the start is what makes Excel read UTF-8.
     with open(path, "w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(inert, ["split", "seconds", *names]))
+        writer.writerow(map(spreadsheet_safe, ["split", "seconds", *names]))
         for split in source.splits:
             for row, seconds in source.heads(split):
                 cells = [split, round(seconds, 6), *(row.get(name, "") for name in names)]
-                writer.writerow(map(inert, cells))
+                writer.writerow(map(spreadsheet_safe, cells))

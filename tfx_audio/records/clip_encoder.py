@@ -104,7 +104,7 @@ def clip_record(
     ]
     levels = measure(samples, rate)
     row.update(zip(levels._fields, levels, strict=True))
-    # Of the samples, so that it does not depend on whether they are compressed.
+    # The digest is of the samples, so it is the same whether or not they are compressed.
     row["digest"] = xxhash.xxh3_128_hexdigest(raw)
     entries += [
         *map(wire.float_entry, levels._fields, levels),

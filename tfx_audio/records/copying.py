@@ -26,28 +26,28 @@ _AUDIO_FORM = ("sample_rate", "num_samples", "channels")
 
 def stage(
     view: View,
-    homes: Iterable[str],
+    destinations: Iterable[str],
     publisher: Publisher,
     *,
     shard_bytes: int,
     compression: str | None,
     change: Callable[[memoryview, Mapping[str, Feature]], EncodedRecord] | None = None,
 ) -> dict[str, Split]:
-    """Writes each record to the split that `homes` names for it, as it is or through `change`."""
+    """Writes each record to its split in `destinations`, as it is or through `change`."""
     features = _features(view)
     copier = _Copier(features)
     splits: dict[str, tuple[ShardWriter, _Seen]] = {}
     storage, staging = publisher.storage, publisher.staging
     with contextlib.ExitStack() as stack:
-        pairs = zip(homes, view.stored_records(), strict=False)
-        for position, (home, (reader, number, record, added)) in enumerate(pairs):
+        pairs = zip(destinations, view.stored_records(), strict=False)
+        for position, (split, (reader, number, record, added)) in enumerate(pairs):
             progress.report("Copying", position, view.count)
-            if home not in splits:
+            if split not in splits:
                 writer = ShardWriter(
-                    storage, staging, home, 0, shard_bytes=shard_bytes, compression=compression
+                    storage, staging, split, 0, shard_bytes=shard_bytes, compression=compression
                 )
-                splits[home] = stack.enter_context(writer), _Seen(features)
-            writer, seen = splits[home]
+                splits[split] = stack.enter_context(writer), _Seen(features)
+            writer, seen = splits[split]
             frames, seconds = reader.entry(number)[4:6]
             copy = copier(reader, record, added, frames)
             if change:

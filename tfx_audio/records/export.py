@@ -13,7 +13,7 @@ from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
 
 SUFFIX = ".array_record"
-# One record to a group is what makes random access cheap; PCM does not repay compressing.
+# One record to a group is what makes random access cheap; compressing PCM gains little.
 _OPTIONS = "group_size:1,uncompressed"
 _STAGING, _MOVING = ".staging-exported", "moving"
 # The first release ended the name in eight random characters.

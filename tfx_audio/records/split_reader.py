@@ -77,7 +77,7 @@ class SplitReader:
         return self._entry.unpack_from(entries, number * self._entry.size)
 
     def is_cached(self, number: int) -> bool:
-        """Says whether a record starts in the page cache. Where no one can tell, it does."""
+        """Says whether a record starts in the page cache. If that is unknown, says yes."""
         offset, _, shard, *_ = self.entry(number)
         if (file := self._file(shard)) is not None and hasattr(os, "RWF_NOWAIT"):
             try:
@@ -229,7 +229,7 @@ def shards_in(storage: files.Storage, folder: str) -> list[ShardFile]:
     folder = files.absolute(folder.removesuffix("/*"))
     root, _, name = folder.rpartition("/")
     split = name.removeprefix(layout.SPLIT_PREFIX)
-    # With a damaged description, it must not pass for a stock artifact.
+    # A dataset with a damaged description must raise, and not be read as a stock artifact.
     if layout.is_dataset(storage, root) or storage.stat(files.join(root, layout.index_name(split))):
         dataset = layout.Dataset.open(root, storage)
         dataset.check_shards(split)

@@ -95,9 +95,9 @@ class Summary:
                 shown = _first([f"{name[:40]} ({count:,})" for name, count in counts.items()])
                 over = "over " * (len(counts) >= MOST_LABELS)
                 yield f"{over}{counted(len(counts), noun)}: {shown}"
-        for feature, homes in self.groups.items():
+        for feature, by_split in self.groups.items():
             yield from (
-                f"{feature} in {split}: {_first(values)}" for split, values in homes.items()
+                f"{feature} in {split}: {_first(values)}" for split, values in by_split.items()
             )
         if self.transcript:
             yield f'a transcript: "{self.transcript}"'

@@ -92,15 +92,15 @@ def save(
     if not view.count:
         raise CorpusError(f"The view of {view.place} has no records to save. Loosen its filters.")
 
-    def homes() -> Iterator[str]:
+    def destinations() -> Iterator[str]:
         if split is not None:
             return itertools.repeat(checks.split_name(split), view.count)
         return view.stored_splits()
 
     def stage(publisher: Publisher) -> dict[str, Split]:
-        return copying.stage(view, homes(), publisher, **shards)
+        return copying.stage(view, destinations(), publisher, **shards)
 
-    return _add_splits(out, set(homes()), stage, overwrite)
+    return _add_splits(out, set(destinations()), stage, overwrite)
 
 
 def _shard_options(shard_bytes: int | str, compression: str | None) -> dict[str, Any]:
@@ -118,14 +118,16 @@ def _add_splits(
     root, storage = files.absolute(out), Storage.of()
     with locked(storage, root) as lock:
         publisher = Publisher(storage, root, lock)
-        old = _admit(publisher, names, overwrite)
+        old = _dataset_to_extend(publisher, names, overwrite)
         with publisher.fresh_staging():
             splits = (old.splits if old else {}) | stage(publisher)
             publisher.commit(Description(made_by="write", splits=splits), old)
         return Summary.of(layout.Dataset.open(root, storage))
 
 
-def _admit(publisher: Publisher, names: Collection[str], overwrite: bool) -> layout.Dataset | None:
+def _dataset_to_extend(
+    publisher: Publisher, names: Collection[str], overwrite: bool
+) -> layout.Dataset | None:
     """Returns the dataset to add the splits to."""
     old, root = publisher.prepare(overwrite), publisher.root
     if old is None:

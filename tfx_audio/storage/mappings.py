@@ -1,4 +1,4 @@
-"""Memory that is a file's, for what grows with the corpus and needs random access."""
+"""File-backed memory, for what grows with the corpus and needs random access."""
 
 import ctypes
 import mmap

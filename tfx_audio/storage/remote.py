@@ -219,7 +219,7 @@ def _connect(scheme: str, host: str, settings: Settings, process: object) -> Rem
 
 @contextlib.contextmanager
 def explained(url: str) -> Iterator[None]:
-    """Makes each client's failures one OSError, which no caller takes for a fault of the file."""
+    """Makes each client's failures one OSError, so that no caller blames the audio file."""
     try:
         yield
     except Error:

@@ -5,7 +5,7 @@ from typing import Any
 from tfx_audio import features
 from tfx_audio.features.band_steps import BandGain, BandWarp
 
-# Fewer columns are taken for cepstral coefficients, which cannot be warped as bands are.
+# Features with fewer columns are assumed to be MFCCs, which cannot be warped as bands are.
 _FEWEST_BANDS = 32
 
 

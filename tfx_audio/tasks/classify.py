@@ -89,7 +89,7 @@ class Classify(Task):
     def trivial(self, counts: Counts) -> float:
         return max(_true_labels(counts).values()) / counts.total()
 
-    def badness(self, truth: Truth, result: Result) -> float:
+    def mistake_size(self, truth: Truth, result: Result) -> float:
         return float(result["score"]) * (str(truth[self.target]) != result["label"])
 
 

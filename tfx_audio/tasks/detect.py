@@ -59,7 +59,7 @@ class Detect(Task):
         inputs, dropout = network.inputs(width), 0.1 if network.is_spectral(width) else 0.2
         hidden, mask = network.stem(inputs, 128, dropout, with_levels=True)
         hidden = network.blocks(hidden, mask, (1, 2, 2), dropout)
-        # Most frames are background, so it starts by saying so.
+        # Most frames are background, so the bias starts at a low probability.
         rare = keras.initializers.Constant(-3)
         return keras.Model(
             inputs, keras.layers.Dense(classes, "sigmoid", bias_initializer=rare)(hidden)
@@ -102,7 +102,7 @@ class Detect(Task):
         ] or [[]]
 
     def count(self, truth: Truth, result: Result) -> Counts:
-        """Pairs events of one label by onset. Taken in order of time, the pairs are the most."""
+        """Pairs events of one label by onset. Pairing in time order finds the most pairs."""
         onsets: dict[str, tuple[list[float], list[float]]] = collections.defaultdict(
             lambda: ([], [])
         )
@@ -124,7 +124,7 @@ class Detect(Task):
     def by_label(self, counts: Counts) -> dict[str, dict[str, float]]:
         return {label: self._renamed(found) for label, found in hits.by_label(counts).items()}
 
-    def badness(self, truth: Truth, result: Result) -> float:
+    def mistake_size(self, truth: Truth, result: Result) -> float:
         return sum(n for (kind, _), n in self.count(truth, result).items() if kind != hits.HIT)
 
     def calibrated(

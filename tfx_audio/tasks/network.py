@@ -44,7 +44,7 @@ def stem(
 ) -> tuple[Any, Any]:
     """Returns [batch, frames, size] and its mask. Spectral frames become four times fewer.
 
-    The convolutions see each band less its mean over 4 s, which removes most of what a microphone
+    The convolutions see each band minus its mean over 4 s, which removes most of what a microphone
     and a voice add. `with_levels` joins those means to the result, for steady sounds.
     """
     layers, hidden, mask = keras.layers, given[FEATURES], given[MASK]
@@ -86,7 +86,7 @@ def clip_model(width: int, classes: int, activation: str) -> keras.Model:
     if is_spectral(width):
         parts.append(keras.layers.Dense(64, "relu")(_mean(_clipped(given[FEATURES]), given[MASK])))
     joined = keras.layers.Dropout(0.2)(keras.layers.Concatenate()(parts))
-    # Small weights, so that it starts with no opinion.
+    # Small weights, so that every label starts about equally likely.
     head = keras.layers.Dense(
         classes, activation, kernel_initializer=keras.initializers.RandomNormal(0, 0.01)
     )
@@ -139,7 +139,7 @@ class Activation(keras.layers.Layer):
         image, mean, variance = tf.compat.v1.nn.fused_batch_norm(
             image, self.gamma, self.beta, epsilon=_EPSILON
         )
-        # At first it follows the batches closely, or a short training would be scored on a guess.
+        # The moving averages adapt quickly at first, or a short training would use their defaults.
         momentum = tf.minimum(_MOMENTUM, self.batches / (self.batches + 3))
         for moving, found in ((self.mean, mean), (self.variance, variance)):
             moving.assign(momentum * moving + (1 - momentum) * found)

@@ -13,7 +13,7 @@ ORDER, _MOST_GRAMS = 8, 50_000
 _DISCOUNT = 0.8
 # How many spellings are kept, and the least probability of a character that is tried.
 _BEAM, _LEAST = 12, 1e-3
-# Given for each character, in units of the weight, or the counts would favour short texts.
+# A bonus for each character, in units of the weight. Without it, short texts are favoured.
 _BONUS = 1.5
 # The start of a longer spelling is settled, so that a frame's cost does not grow with the text.
 _LONGEST_OPEN = 200
@@ -69,7 +69,7 @@ def likeliest_frames(pieces: Iterable[np.ndarray], characters: Sequence[str]) ->
 def beam_search(
     pieces: Iterable[np.ndarray], characters: Sequence[str], model: CharacterModel, weight: float
 ) -> str:
-    """Searches for the text that the frames and the character model together like best."""
+    """Searches for the text that is likeliest under both the frames and the character model."""
 
     def prior(text: str) -> float:
         return float((model.chance(text[-ORDER:]) * math.exp(_BONUS)) ** weight)

@@ -96,7 +96,7 @@ class Tag(Task):
         shares = [found["records"] / counts[_RECORDS] for found in self.by_label(counts).values()]
         return statistics.fmean(shares) if shares else 0.0
 
-    def badness(self, truth: Truth, result: Result) -> float:
+    def mistake_size(self, truth: Truth, result: Result) -> float:
         true, scores = self._true(truth), result["scores"]
         return sum(abs(scores.get(name, 0) - (name in true)) for name in true ^ {*result["labels"]})
 

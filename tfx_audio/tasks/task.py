@@ -138,7 +138,7 @@ class Task(abc.ABC):
         """Returns the `metric` of a model that ignores the audio. A first model must beat it."""
         return float(self.is_error)
 
-    def badness(self, truth: Truth, result: Result) -> float:
+    def mistake_size(self, truth: Truth, result: Result) -> float:
         """Ranks mistakes for the report. A right result has 0."""
         figure = self.figures(self.count(truth, result))[self.metric]
         return figure if self.is_error else 1 - figure

@@ -99,7 +99,9 @@ class Transcribe(Task):
         cards = [dataclasses.replace(card, grams=grams, gram_weight=w) for w in _GRAM_WEIGHTS]
         errors = np.zeros(len(cards))
         for truth, output in scored:
-            errors += [self.badness(truth, self.decode([(output, 0)], tried)) for tried in cards]
+            errors += [
+                self.mistake_size(truth, self.decode([(output, 0)], tried)) for tried in cards
+            ]
             if (frames := frames + len(output)) > _ENOUGH_FRAMES:
                 break
         return cards[errors.argmin()] if errors.argmin() else card
@@ -119,5 +121,5 @@ class Transcribe(Task):
             **{kind: counts[kind] / words for kind in _EDITS.values()},
         }
 
-    def badness(self, truth: Truth, result: Result) -> float:
+    def mistake_size(self, truth: Truth, result: Result) -> float:
         return Levenshtein.distance(str(truth[self.target]).split(), result["text"].split())

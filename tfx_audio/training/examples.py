@@ -26,9 +26,9 @@ from tfx_audio.tasks.task import Task
 from tfx_audio.training.transform_graph import TransformGraph, is_raw
 
 NUMBER = "example number"
-# Taken for features whose frames stand for no fixed number of samples.
+# Frames in a second, assumed for features that have no fixed hop.
 _USUAL_FRAME_RATE = 100
-# In a second. CTC needs a frame for each, and the default model has this many.
+# Characters in a second. CTC needs a frame for each, and the default model has this many.
 _MOST_CHARACTERS = 25
 _MOST_RECORDS, _MOST_BYTES = 64, 4 * MIB
 

@@ -30,7 +30,7 @@ _logger = logging.getLogger("tfx_audio")
 
 
 class Splits:
-    """`Feed` is its public face, and describes the arguments. `notes` says what was left out."""
+    """`Feed` wraps this, and describes the arguments. `notes` says what was left out."""
 
     def __init__(
         self, fn_args: Any, task: Task | str | None, crop_frames: int | None, memory: int | str

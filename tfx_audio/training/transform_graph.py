@@ -20,7 +20,7 @@ _AUDIO_FEATURES = (AUDIO, "num_samples", "channels", "sample_rate", AUDIO + SHAP
 
 
 def is_raw(record: bytes) -> bool:
-    """Tells a record of audio from one that Transform wrote."""
+    """Says whether a record holds audio, and is not one that Transform wrote."""
     stored = tf.train.Example.FromString(record).features.feature
     return AUDIO in stored and not any(name.startswith(FEATURES) for name in stored)
 

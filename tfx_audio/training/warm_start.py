@@ -14,14 +14,14 @@ _logger = logging.getLogger("tfx_audio")
 
 
 def warm_start(model: keras.Model, labels: list[str], base: str) -> str | None:
-    """Copies the weights, with the last layer's matched by label. Else returns why it could not."""
+    """Copies the weights, with the last layer's matched by label. Returns why, if it cannot."""
     card = ModelCard.read(files.Storage.of(), files.absolute(base))
     if card is None:
         return f"base_model {base} was not exported by tfx_audio, so training starts afresh."
     reader = tf.train.load_checkpoint(files.join(base, "variables", "variables"))
     keys = (f"weights/{n}/.ATTRIBUTES/VARIABLE_VALUE" for n in itertools.count())
     stored = map(reader.get_tensor, itertools.takewhile(reader.has_tensor, keys))
-    # Not the states of random generators, or a metric's sums.
+    # This leaves out the states of random generators, and the sums of metrics.
     old = [value for value in stored if value.ndim and value.dtype.kind == "f"]
     own = [v for v in model.variables if len(v.shape) and "float" in v.dtype]
     if len(old) == len(own):

@@ -1,1 +1,1 @@
-"""Beam plans, and Dask or Spark schedules and retries. This is the adapter between them."""
+"""Beam plans, and Dask or Spark runs and retries the tasks. This connects the two."""

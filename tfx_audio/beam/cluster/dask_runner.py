@@ -57,7 +57,7 @@ class _Dask:
         return sum(self._client.nthreads().values())
 
     def on_every_worker(self, entry: Entry) -> Iterable[Any]:
-        # A worker that has just died is no reason to stop, and each task checks again.
+        # A worker that has just died is skipped here. Each task checks its worker again.
         return self._client.run(entry, on_error="ignore").values()
 
     def run(

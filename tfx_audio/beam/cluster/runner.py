@@ -41,7 +41,7 @@ class Engine(Protocol):
 
 
 class ClusterRunner(private_api.StageRunner):
-    """Makes tasks of the stages that decode or read audio. The others pass only small results."""
+    """Sends the stages that decode or read audio to the cluster, and runs the rest here."""
 
     def connect(self, flags: list[str]) -> Engine:
         raise NotImplementedError

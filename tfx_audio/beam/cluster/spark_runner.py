@@ -113,6 +113,6 @@ class _Spark:
 
 
 def _cause(error: BaseException) -> str:
-    """Digs the last cause out of Java's and Python's tracebacks."""
+    """Extracts the root cause from Java's and Python's tracebacks."""
     found = re.findall(r"(?:Error|Exception): (.+)", str(error))
     return (found[-1] if found else str(error).strip().partition("\n")[0])[:500]

@@ -24,7 +24,7 @@ class Reply(NamedTuple):
 
 
 class Versions:
-    """The launcher's. `entry` is the one function that is sent to workers."""
+    """The launcher's package versions. `entry` is the one function that is sent to workers."""
 
     def __init__(self) -> None:
         names = [*_ALWAYS, *filter(sys.modules.__contains__, _IF_IMPORTED)]

@@ -157,7 +157,7 @@ class _Runner:
         self._connection = assembled.metadata_connection_config
         for name, compiled in private_api.single_steps(assembled, self._run_id):
             if name not in self.steps:
-                # The cache covers the Pusher's artifact, not for the folder it pushed to.
+                # TFX caches the Pusher's artifact, but does not check the folder that it pushed to.
                 if name == "Pusher" and not self._is_being_served():
                     private_api.disable_cache(compiled)
                 self._run_step(name, compiled)
@@ -202,7 +202,7 @@ def _plain_failure(name: str) -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    """Digs the cause out of the tracebacks that Beam and TensorFlow put in their messages."""
+    """Extracts the cause from the tracebacks that Beam and TensorFlow put in their messages."""
     text = str(error).strip() or type(error).__name__
     found = re.findall(r"assertion failed: \[(.*?)\]", text) or re.findall(
         r"(?m)^[\w.]+Error: (.*)", text

@@ -16,7 +16,7 @@ from tfx_audio.corpora.splits import SplitPolicy
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.ingestion.resplit import new_homes
+from tfx_audio.ingestion.resplit import assign_splits
 from tfx_audio.ingestion.review import reviewed
 from tfx_audio.records import copying, decoder, layout
 from tfx_audio.records.audio_encodings import FLOAT32, PCM16
@@ -106,7 +106,7 @@ def _copy(
     filled = {policy.whole(name) or "" for name in dataset.splits}
     splits = copying.stage(
         view,
-        new_homes(view, options, policy, filled, notes)(),
+        assign_splits(view, options, policy, filled, notes)(),
         publisher,
         shard_bytes=options.shard_limit,
         compression=None,

@@ -21,7 +21,7 @@ _ASSUMED_GROWTH = 64
 def budget_for(
     preprocessing_fn: Any, schema: Any, shards: Sequence[ShardFile], memory: int
 ) -> reading.Budget:
-    """Runs the function on a short record and a long one, and weighs its largest tensors.
+    """Runs the function on a short record and a long one, and sizes its largest tensors.
 
     The long one shows growth in proportion to a record. The short one shows a cost that any
     record has, such as padding to a fixed length.
@@ -55,7 +55,7 @@ def budget_for(
         raise
     except (tf.errors.OpError, ValueError, RuntimeError, TypeError) as error:
         clips.raise_if_refusal(error)
-        # The analyzers' placeholders can upset a sound function. A real fault recurs in the run.
+        # A valid function may fail on the analyzers' placeholders. A real bug shows in the run.
         _logger.warning("Assuming that a record grows %d-fold (%s)", _ASSUMED_GROWTH, error)
         return reading.Budget(memory, _ASSUMED_GROWTH)
     short, long = (int(sum(sorted(r["sizes"].numpy())[-_TENSORS_ALIVE:])) for r in results)

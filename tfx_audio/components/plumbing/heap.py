@@ -21,7 +21,7 @@ def release_free_memory() -> None:
 def tidied() -> Iterator[None]:
     """Releases free memory after a block.
 
-    Meanwhile the collector passes over what existed before. With TFX imported, a full collection
+    Meanwhile the collector skips older objects. With TFX imported, a full collection
     takes half a second. A program that has frozen its own objects, as `run` does, keeps them so.
     """
     is_outermost = not gc.get_freeze_count()

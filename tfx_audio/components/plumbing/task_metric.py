@@ -17,7 +17,7 @@ from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.tally import Tally, as_score
 from tfx_audio.tasks.task import Task
 
-# The task's metric, turned so that higher is better; and how far that is above a trivial model's.
+# The task's metric as a score where higher is better, and its margin over a trivial model.
 SCORE, MARGIN = "score", "margin_over_trivial"
 CANDIDATE, BASELINE = "candidate", "baseline"
 _ACCURACY, _LABEL = "SparseCategoricalAccuracy", "label"
@@ -90,7 +90,7 @@ def _overall(threshold: Any) -> Any:
 
 
 def _task_of(card: ModelCard) -> Task:
-    # The model is this pipeline's own, so the file that it names is too.
+    # This pipeline trained the model, so the task file that it names can be trusted.
     if not card.task_file and card.task not in named.TASKS:
         raise OptionError(
             f"The Evaluator cannot find the task {card.task!r}. Put it in a file of its own, and "
@@ -121,7 +121,7 @@ def _computations(
 
 def _key(name: str, model: str, label: int | None = None) -> Any:
     sub_key = None if label is None else tfma.metrics.SubKey(class_id=label)
-    # A threshold that is given by a metric's name finds only a key that says nothing of weights.
+    # TFMA matches a threshold by name only if the key leaves example_weighted unset.
     return tfma.metrics.MetricKey(name, model, sub_key=sub_key, example_weighted=None)
 
 

@@ -26,7 +26,7 @@ from tfx_audio.tasks import Classify, Task, named
 def check_trainable(
     source: str, counts: Mapping[str, int], features: Container[str], task: Task | None
 ) -> None:
-    """With no task, any of ours will do."""
+    """Raises if the records cannot be trained on. With no task, any built-in one may fit."""
     if TRAIN not in counts or EVAL not in counts:
         shown = ", ".join(f"{name}: {count}" for name, count in counts.items())
         raise CorpusError(
@@ -55,8 +55,8 @@ def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:
     with contextlib.closing(leaks.KnownAudio()) as known:
         known.add(itertools.chain.from_iterable(map(compared, readers.values())))
         count, seconds = 0, 0.0
-        for number, (_, twin) in enumerate(known.twins(compared(train))):
-            if twin:
+        for number, (_, duplicate) in enumerate(known.with_duplicates(compared(train))):
+            if duplicate:
                 count, seconds = count + 1, seconds + train.entry(number)[5]
         if not count:
             return
@@ -73,8 +73,8 @@ def leave_out_leaks(dataset: layout.Dataset, options: IngestOptions) -> None:
         notes, publisher = Warnings(), Publisher(dataset.storage, dataset.root)
 
         def kept() -> Iterator[np.ndarray]:
-            for number, (row, twin) in enumerate(known.twins(compared(train))):
-                if twin:
+            for number, (row, duplicate) in enumerate(known.with_duplicates(compared(train))):
+                if duplicate:
                     notes.add("left-out", message, str(row.get("id", number)))
                 else:
                     yield np.array([number])

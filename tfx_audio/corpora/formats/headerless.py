@@ -91,7 +91,7 @@ def _use_with_warning(text: Text, header: list[str], notes: Notes) -> Callable[[
 
 
 def _are_sentences(values: list[str]) -> bool:
-    """Labels are short, and repeat."""
+    """Says whether a column holds sentences. Labels are shorter, and they repeat."""
     words = sum(word[0].isalpha() for value in values for word in value.split())
     return words >= 3 * len(values) > 0 and 2 * len(set(values)) > len(values)
 

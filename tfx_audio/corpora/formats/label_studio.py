@@ -21,7 +21,7 @@ _ROLES = {role: role for role in ("audio", "start", "end")}
 
 
 def with_a_row_for_each_region(table: Table) -> Table:
-    """Returns any other table unchanged."""
+    """Expands a Label Studio export, and returns any other table unchanged."""
     if not any(_is_task(row.cells) for row in itertools.islice(table.rows(), _SAMPLE_ROWS)):
         return table
 

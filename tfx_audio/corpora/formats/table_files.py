@@ -57,7 +57,7 @@ def _delimited(
             return spaced
         raise
     if tracks.is_raven(table):
-        # Its times run on from file to file, which `tracks` knows.
+        # Its times continue from one file to the next, which only `tracks` handles.
         raise NoAudioColumnError(name)
     if not table.has_header and not chosen and len(table.header) > 1:
         return headerless.guessed(table, text, inventory.notes)

@@ -17,7 +17,7 @@ class Found(NamedTuple):
     """A corpus as one layout reads it.
 
     Attributes:
-        phrase: Says what it was taken to be.
+        phrase: Describes the layout, for the summary.
         lists: Tables that only give files their splits.
         is_listed: Whether audio is used only if something lists it.
         is_known: Whether the layout is one whose other files are known not to matter.

@@ -58,14 +58,14 @@ def as_recordings(
             rows = (Reference.from_plain(marshal.loads(row[3])) for row in group)
             found = _recording(rows, separator, varying, notes)
             if is_faulty:
-                # Stored without that event, it would teach that nothing happens there.
+                # Storing it without that event would label the event as background.
                 yield Reject(source, "events", "one of its rows was rejected. Fix that row.")
             elif isinstance(found, Reject):
                 yield found
             else:
                 db.execute("INSERT INTO recordings VALUES (?)", [marshal.dumps(found.to_plain())])
-                home = names.folder(source), found.split or ""
-                db.execute("INSERT OR IGNORE INTO folders VALUES (?, ?)", home)
+                folder_and_split = names.folder(source), found.split or ""
+                db.execute("INSERT OR IGNORE INTO folders VALUES (?, ?)", folder_and_split)
         varying -= {"label", "duration"}
         for name in sorted(n for n in varying if notes.columns.get(n) in (None, "feature", n)):
             notes.add("event-column", "Left out, as they differ between a recording's events", name)
@@ -123,8 +123,10 @@ def _recording(
             notes.add(*listings.TWO_SPLITS, first.source)
             split = listings.safer_split(split, row.split)
     if is_weak and not found:
-        return reject("it has a label but no times, so it is no negative. Give its times.")
-    # A recording may be cut into records, which a label or a transcript would not follow.
+        return reject(
+            "it has a label but no times, so it cannot count as having no events. Give its times."
+        )
+    # A recording may be cut into records, and a label or transcript cannot be cut with it.
     if cell_values.as_text(shared.get("text")):
         varying.add("text")
     shared = {name: cell for name, cell in shared.items() if name not in _OF_ONE_EVENT}

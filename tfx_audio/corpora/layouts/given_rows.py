@@ -97,7 +97,7 @@ def _row(
 ) -> Row | Reject:
     where, audio = f"row {number}", cells.pop(column, None)
     if is_record := CLIP_FEATURES.keys() <= cells.keys():
-        # What ingest measured of a record is measured again, and its offset is no time.
+        # Ingest measures these again. A record's `offset` is dropped, as it is not a start time.
         cells = {name: value for name, value in cells.items() if name not in _OF_THE_OLD_RECORD}
     if isinstance(audio, Mapping) and audio.get("array") is None and audio.get("bytes") is None:
         audio = audio.get("path")
@@ -180,7 +180,7 @@ class _Spool(contextlib.ExitStack):
             self._file.write(content)
         offset, self._size = self._size, self._size + len(content)
         header = read_header(io.BytesIO(content), "")
-        # The hash stands where a file's time would, so that other audio is other input.
+        # The hash replaces a file's modification time, so that changed audio changes the plan.
         stamp = xxhash.xxh3_64_intdigest(content)
         return FileLocation(self._path(), len(content), stamp, SPOOL, offset, header and [*header])
 

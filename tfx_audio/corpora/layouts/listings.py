@@ -77,7 +77,7 @@ def with_splits_of(lists: Sequence[Listing], inputs: Inputs, notes: Notes) -> In
             db.execute("UPDATE files SET taken = ? WHERE source = ?", (taken, clip.source))
             other = Reference.from_plain(marshal.loads(found[0]))
             roles = {role(split) for split in (clip.split, other.split) if split}
-            # A list may well hold clips out of a train folder.
+            # A list may hold out clips that are in a train folder, so the list wins.
             if (
                 len(roles) > 1
                 and TRAIN in roles
@@ -137,7 +137,7 @@ def _rows(listings: Sequence[Listing], notes: Notes) -> Inputs:
                 id_, other = db.execute(
                     "SELECT id, name FROM clips WHERE key = ?", [key]
                 ).fetchone()
-                # Side by side, they are rival versions, as folds are, and neither comes first.
+                # Tables in one folder are alternatives, as folds are, so neither has priority.
                 if other != listing.name and names.folder(other) == names.folder(listing.name):
                     raise CorpusError(
                         f"The corpus has two manifests for the same split, {other} and "

@@ -21,7 +21,7 @@ from tfx_audio.corpora.tables.delimited import NoAudioColumnError
 from tfx_audio.corpora.texts import EncodingError, Text
 
 _MOST_TABLES_TRIED, _MOST_PLAIN_FILES_TRIED = 2000, 200
-# Any text may be in such a file, so it must prove itself a table.
+# These files can hold any text, so one is used only if it parses as a table.
 _PLAIN_SUFFIXES = ("txt", "list", "lst")
 _USUAL_SUFFIXES = ("csv", "tsv", "psv", "jsonl", "ndjson", "json")
 _OF_A_MODEL = re.compile("score|predict|probabilit|confidence|result")
@@ -66,9 +66,9 @@ def search(inventory: Inventory, options: CorpusOptions, folders: Folders) -> Fo
     is_asked_for = options.columns or options.audio_root or not inventory.count(AUDIO)
     failure = failures[0][1] if failures and is_asked_for and not found.tables else None
     found.tables.sort(key=lambda manifest: (manifest.name.count("/"), manifest.file.name))
-    weighed = _weighed(found, inventory, options, folders)
+    kept = _without_weaker_tables(found, inventory, options, folders)
     return Found(
-        weighed.tables, weighed.lists, {file.name: str(error) for file, error in failures}, failure
+        kept.tables, kept.lists, {file.name: str(error) for file, error in failures}, failure
     )
 
 
@@ -173,8 +173,10 @@ def _must_be_read(inventory: Inventory, file: File, error: CorpusError) -> bool:
     return 2 * naming > len(lines)
 
 
-def _weighed(found: Found, inventory: Inventory, options: CorpusOptions, folders: Folders) -> Found:
-    """Sorts out the tables that add less than the folders, or than the other tables, say."""
+def _without_weaker_tables(
+    found: Found, inventory: Inventory, options: CorpusOptions, folders: Folders
+) -> Found:
+    """Skips the tables that give less information than the folders or the other tables."""
     tables = [manifest for manifest in found.tables if not manifest.is_empty]
     described = [manifest for manifest in tables if manifest.says_what_clips_are]
     tables = [manifest for manifest in tables if not _adds_nothing(manifest, described)]

@@ -18,7 +18,7 @@ from tfx_audio.storage.locations import FILE, PARQUET, FileLocation
 
 
 def holds_bytes(inventory: Inventory, file: File) -> bool:
-    """Tells a table of audio from a manifest. One that cannot be read counts as audio."""
+    """Says whether a table holds audio bytes, and not paths. An unreadable one counts too."""
     try:
         with inventory.open(file) as opened:
             return bool(arrow_rows.byte_columns(open_table(opened)))

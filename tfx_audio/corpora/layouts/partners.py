@@ -73,7 +73,7 @@ def transcripts_elsewhere(inventory: Inventory, audio: str) -> Iterator[File]:
             continue
         if names.folder(text.name) == names.folder(audio):
             continue
-        # The transcript must be as sure of the recording: test/1.wav is not train/1.txt's.
+        # The match must hold both ways: train/1.txt does not belong to test/1.wav.
         rival = nearest(inventory.audio_named(whole), text.name)
         if rival and rival.name == audio:
             yield text

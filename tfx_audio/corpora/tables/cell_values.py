@@ -9,7 +9,7 @@ from tfx_audio.common.errors import CorpusError
 from tfx_audio.records import events
 from tfx_audio.records.description import Feature
 
-# Always text, so that a label such as 007 or 1.0 stays as it was written.
+# These are always text, so that a label such as 007 or 1.0 stays as it was written.
 TEXT_FEATURES = ("label", "text", "speaker")
 LABELS = "labels"
 MAX_FEATURES = 1000
@@ -18,7 +18,7 @@ _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 _DECIMAL = re.compile(
     r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?", re.ASCII
 )
-# Thousands are set apart unmistakably only when another mark starts the fraction.
+# A thousands separator is unambiguous only if the number has a decimal mark too.
 _GROUPED = re.compile(r"-?\d{1,3}(?P<group>[,.'\s])\d{3}(?:(?P=group)\d{3})*(?!(?P=group))[.,]\d+")
 AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ORDER = ("int64", "float64", "string")

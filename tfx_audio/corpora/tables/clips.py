@@ -90,7 +90,7 @@ class ClipReader:
             self._notes.columns[column] = " and ".join(held) or "feature"
 
     def _learn_channel(self, sample: Sequence[Row]) -> None:
-        """Believes a column named "channel" only if its values count the files' channels."""
+        """Uses a column named "channel" only if its values fit the files' channel counts."""
         headers = filter(None, (self._header(row.audio) for row in sample[:3]))
         channels = max((header.channels for header in headers), default=1)
         values = {_channel(row.cells.get("channel")) for row in sample}

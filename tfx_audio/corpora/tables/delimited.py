@@ -48,7 +48,7 @@ class Delimited:
         """The header is the row with a cell that `is_heading`.
 
         With `plain_quotes`, a quote is taken for text unless the file shows otherwise. `is_sheet`
-        says that the commas are ours, and part the cells of a workbook.
+        says that we wrote the commas, between a workbook's cells.
         """
         self._lines, self._is_sheet = lines, is_sheet
         delimiters = "," if is_sheet else _DELIMITERS
@@ -95,7 +95,7 @@ class Delimited:
     def _cell(self, text: str) -> cell_values.Cell:
         if "," not in text:
             return cell_values.cell(text)
-        # Semicolons part the cells where the comma is the decimal mark. Where commas part them,
+        # With semicolons between cells, a comma is the decimal mark. With commas between them,
         # "3,17" is a list. Elsewhere only 1,234 is unclear.
         is_clear = self.delimiter == ";" or (
             (self.delimiter != "," or self._is_sheet)
@@ -182,7 +182,7 @@ def _shape(
     above = [(number, cells) for number, cells in filled if number < data]
     named = [row for row in above if any(map(is_heading, row[1]))]
     if named:
-        # The widest, since a title can be one word such as "Audio".
+        # Take the widest row, since a title can be one word such as "Audio".
         number, cells = max(named, key=lambda row: len(row[1]))
         return (len(cells), 1), number + 1, delimiter, cells, True
     if data < len(rows):

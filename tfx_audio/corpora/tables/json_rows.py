@@ -71,7 +71,7 @@ def rows(text: Text) -> Iterator[TableRow]:
 
 
 def _is_document(first_lines: list[str]) -> bool:
-    """Tells one document, on one line or many, from a line for each clip."""
+    """Says whether the file is one JSON document, and not a line of JSON for each clip."""
     if len(first_lines) < 2:
         return bool(first_lines)
     return bool(_line(1, first_lines[0]).problem) and not first_lines[0].startswith('{"')

@@ -47,7 +47,7 @@ class Timing:
         if not self.columns:
             return None, None
         start, end = self._time(cells, "start"), self._time(cells, "end")
-        # A JSON row may leave out a start of 0, but an empty cell is more likely a slip.
+        # A JSON row may leave out a start of 0, but an empty cell is probably a mistake.
         if start is None and end is not None and self.columns.get("start") in cells:
             raise ValueError("it has an end but no start. Write its start, even if that is 0.")
         if end is None and (self.units.get("duration") == SAMPLES) == self.in_samples:

@@ -16,7 +16,7 @@ from tfx_audio.storage import scratch
 
 MAX_FLOWS = 10_000
 
-# Other UDP can look like RTP. A flow is believed once its sequence numbers have risen twice.
+# Other UDP can look like RTP. A flow is accepted once its sequence numbers have risen twice.
 _STEPS_TO_BELIEVE, _LONGEST_STEP = 2, 100
 _HELD_EACH, _LARGEST_HELD = 8, 8 * KIB
 # Room for two packets of every flow that the limit allows, with what Python adds to each.

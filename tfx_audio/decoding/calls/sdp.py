@@ -68,7 +68,7 @@ class Sessions:
                 del self._media[next(iter(self._media))]
 
     def media(self, source: Address, target: Address, payload_type: int) -> list[Media]:
-        """Returns what describes a flow, the most telling first: the receiver numbers the types."""
+        """Returns the sections for a flow. The receiver's is first, as it numbers the types."""
         if exact := self._at(target, source):
             listing = [media for media in exact if payload_type in media.formats]
             return listing or [media for media in exact if media.kind == "audio"]

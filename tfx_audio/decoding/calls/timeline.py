@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tfx_audio.decoding.calls.flows import Arrival
 from tfx_audio.decoding.calls.rtp import difference
 
-# A timestamp is believed while it is no further ahead of the arrival time than this, and a packet
+# A timestamp is accepted while it is no further ahead of the arrival time than this, and a packet
 # is taken for a late one while it is no further behind.
 _SLACK_SECONDS = 2
 # When the timestamp has jumped, the capture's clock may have too.

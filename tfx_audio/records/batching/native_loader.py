@@ -35,7 +35,7 @@ _FROM_INDEX = {
     "first": "audio",
 }
 _MOST_ROWS, _BYTES_FOR_A_ROW = 4096, 64 << 10
-# A block visits every group of the table. With fewer rows in each, decoding records is quicker.
+# A block reads every row group of the table. Below this many rows in each, decoding is faster.
 _LEAST_ROWS_IN_A_GROUP = 32
 
 

@@ -69,7 +69,7 @@ class NumpyBatches(Sequence[Batch]):
         return len(self._numbers)
 
     def __iter__(self) -> Iterator[Batch]:
-        # Sequence's own would take any IndexError from within a read for the end.
+        # The inherited __iter__ would mistake an IndexError inside a read for the end.
         return map(self._batch, self._numbers)
 
     @overload

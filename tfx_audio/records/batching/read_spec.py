@@ -15,7 +15,7 @@ from tfx_audio.records.description import Feature
 from tfx_audio.records.views import Projected, View
 
 LENGTH = "num_samples"
-# Where each crop starts. No stored feature can end so.
+# The key for where each crop starts. No stored feature's name can have this ending.
 CROP_START = "crop_start" + SHAPE
 FEATURES, FRAMES = "features", "num_frames"
 FULL_SCALE = {"int16": 2**15, "int32": 2**31}

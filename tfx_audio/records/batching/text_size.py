@@ -10,7 +10,7 @@ from tfx_audio.records.description import Feature
 from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.views import View
 
-# A looser bound than this share of the budget is worth a pass over the table.
+# If the index's bound is over this share of the budget, the table is read for a better one.
 _NEGLIGIBLE = 1 / 16
 
 
