@@ -5,6 +5,7 @@ python serving/client.py FILE [URL]
 
 import json
 import sys
+import urllib.error
 import urllib.request
 
 import tfx_audio
@@ -23,4 +24,13 @@ def predict(path: str, url: str = "http://127.0.0.1:8080") -> str:
 
 
 if __name__ == "__main__":
-    print(predict(*sys.argv[1:]))
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    try:
+        print(predict(*sys.argv[1:]))
+    except tfx_audio.Error as error:
+        sys.exit(str(error))
+    except urllib.error.HTTPError as error:
+        sys.exit(f"The server refused {sys.argv[1]}: {error.read()!r}")
+    except urllib.error.URLError as error:
+        sys.exit(f"No server answers ({error.reason}). Start it, or give its URL after the file.")

@@ -100,3 +100,12 @@ def test_top_in_json_and_flags_for_another_task(tmp_path):
     assert found["top"] == [{"label": "low", "score": pytest.approx(found["score"], abs=1e-4)}]
     with pytest.raises(tfx_audio.OptionError, match=r"--raven writes events, but .* to classify"):
         call("predict", MODEL_1, path, "--raven", tmp_path)
+
+
+def test_evaluate_names_the_weakest_labels_only_if_they_differ(sounds, tmp_path):
+    assert call("evaluate", MODEL_2, sounds).splitlines() == ["Accuracy 100.0% on 49 records"]
+    for name in ("low", "high"):
+        save(tmp_path / f"in/{name}/a.wav", tone(4000 + len(name), 300))
+    said = call("evaluate", MODEL_2, tmp_path / "in", "--html", tmp_path / "a.html")
+    assert "weakest by label: high 0.0%, low 100.0%" in said
+    assert "Predicted:</span> low (score " in (tmp_path / "a.html").read_text()

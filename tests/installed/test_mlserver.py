@@ -60,3 +60,15 @@ def test_the_client_gets_the_result_of_a_direct_call(client, tmp_path):
 def test_a_bad_request_is_told_why(client):
     refused = client.post("/infer", json=request([], 8000))
     assert (refused.status_code, "audio: " in refused.json()["error"]) == (400, True)
+
+
+def test_the_client_names_a_missing_file_and_a_missing_server(tmp_path):
+    url = f"http://127.0.0.1:{free_port()}"
+    for path, cause in (
+        (tmp_path / "b.wav", "no such file"),
+        (save(tmp_path / "a.wav"), "No server"),
+    ):
+        start = [sys.executable, ROOT / "serving/client.py", path, url]
+        done = subprocess.run(start, capture_output=True, text=True)
+        (line,) = done.stderr.splitlines()
+        assert (done.returncode, cause in line) == (1, True)

@@ -190,11 +190,12 @@ class TestEvents:
 
     def test_a_mistake_is_drawn_over_its_spectrogram(self, result, tmp_path):
         save(tmp_path / "in/x.wav", sound([("a", 20, 20.4)], 25, 1))
-        put(tmp_path / "in/x.txt", "20\t20.4\t<b>\n")
+        put(tmp_path / "in/x.txt", "20\t20.4\t<b>\n20.1\t20.5\té\n")
         said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
         assert said.startswith("Event F1 0.0% on 1 record\n")
         page = (tmp_path / "a.html").read_text()
         assert 'class="true wrong" style="left:50.0%;width:4.0%"' in page
+        assert 'class="true wrong" style="left:51.0%;width:4.0%;padding-top:13px"' in page
         assert 'class="found wrong"' in page
 
 

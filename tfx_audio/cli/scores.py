@@ -10,9 +10,8 @@ def lines(scores: Scores, noun: str, against: str = "") -> Iterator[str]:
     """`noun` is what a record is called, and `against` ends the first line."""
     yield f"{scores.title} {scores.shown(scores.value)} on {counted(scores.records, noun)}{against}"
     for column in scores.slices:
-        if len(weakest := scores.weakest(column)[:3]) > 1:
-            listed = ", ".join(
-                f"{name} {scores.shown(found[scores.metric])}" for name, found in weakest
-            )
+        ranked = [(name, found[scores.metric]) for name, found in scores.weakest(column)]
+        if len({value for _, value in ranked}) > 1:
+            listed = ", ".join(f"{name} {scores.shown(value)}" for name, value in ranked[:3])
             yield f"  weakest by {column}: {listed}"
     yield from (f"  warning: {warning}" for warning in scores.warnings)

@@ -17,7 +17,7 @@ class Notes(Warnings):
 
     def count_unused(self, name: str) -> None:
         suffix = names.suffix(name)
-        kind = f".{suffix}" if suffix else "no extension"
+        kind = f".{suffix}" if suffix else "with no extension"
         # Some tools end each file's name with a number or a hash.
         self.unused[kind if kind in self.unused or len(self.unused) < 50 else "other"] += 1
 

@@ -1,6 +1,7 @@
 """Lays out a model's scores for a page: curves, slices, confusion and the worst mistakes."""
 
 import collections
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from tfx_audio.records.layout import Dataset
 from tfx_audio.tasks.detect import COLLAR_SECONDS
 
 _MOST_CLASSES_SHOWN, _SECONDS_SHOWN, _MOST_WORDS, _MOST_POINTS = 30, 10, 300, 200
+# Events that overlap have their labels on different lines.
+_LABEL_LINES = 3
 # A curve's box.
 _WIDTH, _HEIGHT = 300, 100
 
@@ -104,16 +107,16 @@ def _explained(mistake: Mistake, clip: Mapping[str, Any]) -> dict[str, Any]:
         return found | {"boxes": list(_boxes(mistake, clip["start"], clip["seconds_shown"]))}
     if "text" in truth and "text" in result:
         return found | {"words": list(_marked(truth["text"].split(), result["text"].split()))}
-    said = {name: value for name, value in result.items() if name != "scores"}
-    return found | {"texts": (_spelled(truth), _spelled(said))}
+    said = _spelled({k: value for k, value in result.items() if k not in ("score", "scores")})
+    if "score" in result:
+        said += f" (score {_spelled({'score': result['score']})})"
+    return found | {"texts": (_spelled(truth), said)}
 
 
 def _spelled(values: Mapping[str, Any]) -> str:
     items = [item for v in values.values() for item in (v if isinstance(v, list) else [v])]
-    return (
-        ", ".join(f"{item:.2f}" if isinstance(item, float) else str(item) for item in items)
-        or "nothing"
-    )
+    texts = (f"{item:.2f}" if isinstance(item, float) else str(item) for item in items)
+    return ", ".join(texts) or "nothing"
 
 
 def _events(mistake: Mistake) -> Iterator[tuple[str, str, float, float, bool]]:
@@ -135,10 +138,14 @@ def _first_error(mistake: Mistake) -> float:
 
 
 def _boxes(mistake: Mistake, first: float, seconds: float) -> Iterator[dict[str, Any]]:
-    for side, label, start, end, is_right in _events(mistake):
+    # For each side, where the last event on each line of labels ends.
+    ends = {side: [-math.inf] * _LABEL_LINES for side in ("true", "found")}
+    for side, label, start, end, is_right in sorted(_events(mistake), key=lambda event: event[2]):
         left, right = (100 * (time - first) / seconds for time in (start, end))
         if right >= 0 and left < 100:
             left, width = max(left, 0), min(right, 100) - max(left, 0)
+            line = min(range(_LABEL_LINES), key=lambda n: max(ends[side][n], start))
+            ends[side][line] = end
             title = f"{label}, {start:.2f} to {end:.2f} s"
             yield {
                 "side": side,
@@ -147,6 +154,7 @@ def _boxes(mistake: Mistake, first: float, seconds: float) -> Iterator[dict[str,
                 "is_right": is_right,
                 "left": round(left, 1),
                 "width": round(width, 1),
+                "line": line,
             }
 
 

@@ -30,7 +30,7 @@ _WARNINGS = (
     ),
     (
         "speaker-leak",
-        "Their speaker is in two splits; see --split-by speaker",
+        "Their speaker is in more than one split ({splits}); see --split-by speaker",
         f"speaker IN ({_IN_TWO_SPLITS.format('speaker')})",
         "speaker",
     ),
@@ -166,9 +166,11 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                 f"LIMIT {_MOST_IDS}"
             )
             if found := self._db.execute(query).fetchall():
+                query = f"SELECT DISTINCT split FROM clips WHERE {condition} ORDER BY 1"
+                splits = ", ".join(name for (name,) in self._db.execute(query))
                 yield {
                     "kind": kind,
-                    "message": message,
+                    "message": message.format(splits=splits),
                     "count": found[0][1],
                     "ids": [id_ for id_, _ in found],
                 }
@@ -185,7 +187,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                 labels = [label for label, _, _ in found]
                 message = (
                     f"Split {split} has no clip labelled "
-                    f"{', '.join(labels[:5])}{', ...' * (len(labels) > 5)}, as are"
+                    f"{', '.join(labels[:5])}{', ...' * (len(labels) > 5)}; other splits have"
                 )
                 yield {
                     "kind": "missing-label",
