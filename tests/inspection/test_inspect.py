@@ -78,7 +78,7 @@ def test_json_counts_and_warns_by_name(dataset):
         "clipping": ["2Jloud"],
         "missing-label": ["2Jloud"],
     }
-    assert any("more than one split (test, train)" in w["message"] for w in found["warnings"])
+    assert any("more than one split (eval, train)" in w["message"] for w in found["warnings"])
 
 
 def test_users_text_stays_text_in_the_terminal_and_a_spreadsheet(dataset, tmp_path):
