@@ -8,13 +8,18 @@ theme:
   # So that no page asks another host for anything.
   font: false
   features: [content.code.copy, navigation.indexes]
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences, { toc: { permalink: true } }]
+markdown_extensions:
+  # Our `console` blocks hold commands with no prompt, which would be shown as output.
+  - pymdownx.highlight: { extend_pygments_lang: [{ name: console, lang: bash }] }
+  - pymdownx.superfences
+  - toc: { permalink: true }
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
           options:
+            extensions: [scripts/site_defaults.py]
             filters: public
             show_bases: false
             show_source: false

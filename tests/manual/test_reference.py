@@ -51,3 +51,5 @@ def test_a_public_name_has_its_arguments_and_a_true_example(name, names):
 def test_each_package_has_a_page():
     pages = "".join(page.read_text() for page in ROOT.glob("docs/api/*.md"))
     assert set(re.findall(r"::: (\S+)", pages)) == {module.__name__ for module in MODULES.values()}
+    (ordered,) = re.findall(r"members: \[(.*?)\]", pages, re.DOTALL)
+    assert {*re.findall(r"\w+", ordered), "__version__"} == set(tfx_audio.__all__)

@@ -24,7 +24,9 @@ from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
 
 # A dataset keeps the form that it has, unless one of these is given.
-_RATE, _CHANNELS, _ENCODING = UnstatedNumber(16_000), UnstatedText("mono"), UnstatedText("pcm16")
+_RATE = UnstatedNumber(16_000)
+_CHANNELS = UnstatedText("mono")
+_ENCODING = UnstatedText("pcm16")
 _AUDIO_FORM = {"sample_rate": _RATE, "channels": _CHANNELS, "encoding": _ENCODING}
 
 
