@@ -83,6 +83,11 @@ class DecodeError(Error, ValueError):
         self.cause = cause
 
 
+def without_beam_step(message: str) -> str:
+    """Removes the name of the step that Beam appends to an error's message."""
+    return message.partition(" [while running")[0]
+
+
 def install_hint(extra: str) -> str:
     """Says how to add an extra."""
     return (

@@ -35,7 +35,7 @@ def from_json(failure: list[Any], out: str) -> Exception:
 def last_line(error: errors.Error) -> str:
     """Returns what a process prints last, for `ended` to raise again."""
     kind, _, message = to_json(error, "")
-    return _SAID + json.dumps([kind, None, message.partition(" [while running")[0]])
+    return _SAID + json.dumps([kind, None, errors.without_beam_step(message)])
 
 
 def ended(status: int, line: str, out: str) -> Exception:

@@ -32,7 +32,7 @@ class Failure:
 
     def raised(self, host: str) -> Exception:
         if kind := getattr(errors, self.kind, None):
-            return kind(self.message.partition(" [while running")[0])
+            return kind(errors.without_beam_step(self.message))
         return RuntimeError(f"A step failed on {host}.\n{self.trace}")
 
 

@@ -16,7 +16,7 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 
 from tfx_audio.common import budget, progress
-from tfx_audio.common.errors import CorpusError, Error
+from tfx_audio.common.errors import CorpusError, Error, without_beam_step
 from tfx_audio.components.default_pipeline import definition, pusher
 from tfx_audio.components.default_pipeline.evaluation import Blessing, KeptScores
 from tfx_audio.components.plumbing import private_api
@@ -208,4 +208,4 @@ def _cause(error: Exception) -> str:
         r"(?m)^[\w.]+Error: (.*)", text
     )
     line = found[-1] if found else text.splitlines()[0]
-    return line.partition(" [while running")[0][:500]
+    return without_beam_step(line)[:500]
