@@ -51,7 +51,9 @@ def read_audio(
     if join_calls and channels == "mono":
         channels = "keep"
     rate = target_rate(sample_rate)
-    with recordings_of(path, payload_types=payload_types, join_calls=join_calls) as recordings:
+    with recordings_of(
+        Storage.of(), path, payload_types=payload_types, join_calls=join_calls
+    ) as recordings:
         recording = _choose(recordings, stream, path)
         blocks = list(conform(recording, rate=rate, channels=channels, encoding="float32"))
     samples = np.concatenate(blocks)
@@ -79,11 +81,11 @@ def open_file(
 
 @contextlib.contextmanager
 def recordings_of(
-    path: files.Path, *, payload_types: Mapping[int, str] | None = None, join_calls: bool = False
+    storage: Storage, path: files.Path, *, payload_types: Mapping[int, str] | None, join_calls: bool
 ) -> Iterator[list[Recording]]:
     """Opens a file's recordings, and puts its name in any DecodeError raised meanwhile."""
     try:
-        with scratch.as_storage_errors(), open_file(Storage.of(), files.absolute(path)) as file:
+        with scratch.as_storage_errors(), open_file(storage, files.absolute(path)) as file:
             yield open_recordings(
                 file, name=str(path), payload_types=payload_types, join_calls=join_calls
             )

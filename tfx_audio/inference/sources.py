@@ -162,7 +162,10 @@ class Reader:
         options = self.options
         try:
             with recordings_of(
-                path, payload_types=options.payload_types, join_calls=options.join_calls
+                self._storage,
+                path,
+                payload_types=options.payload_types,
+                join_calls=options.join_calls,
             ) as found:
                 for recording in found:
                     yield Origin(path, recording.name or None, name=name), recording
