@@ -42,7 +42,7 @@ def test_ingest_prints_a_summary_or_json_on_standard_output(sounds, tmp_path):
         (["predict", "in", "in/a.wav"], 1, "holds no model"),
         (["inspect", "in"], 1, "is not a dataset"),
         (["run", "in", "in"], 1, "is not from an earlier run"),
-        (["run", "in", "out[1]"], 2, "takes for a glob"),
+        (["run", "in", "out[1]"], 2, "reads as a glob"),
         (["nonsense"], 2, "No such command"),
     ],
 )
