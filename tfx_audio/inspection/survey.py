@@ -166,11 +166,13 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                 f"LIMIT {_MOST_IDS}"
             )
             if found := self._db.execute(query).fetchall():
-                query = f"SELECT DISTINCT split FROM clips WHERE {condition} ORDER BY 1"
-                splits = ", ".join(name for (name,) in self._db.execute(query))
+                if "{splits}" in message:
+                    query = f"SELECT DISTINCT split FROM clips WHERE {condition} ORDER BY 1"
+                    splits = ", ".join(name for (name,) in self._db.execute(query))
+                    message = message.format(splits=splits)
                 yield {
                     "kind": kind,
-                    "message": message.format(splits=splits),
+                    "message": message,
                     "count": found[0][1],
                     "ids": [id_ for id_, _ in found],
                 }
