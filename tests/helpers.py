@@ -26,6 +26,17 @@ def tone(frames=1600, hertz=440, rate=16_000, seed=0):
     return (8000 * np.sin(2 * np.pi * hertz / rate * np.arange(frames)) + noise).astype(np.int16)
 
 
+def voice(seed, seconds=0.5, rate=16_000):
+    """Returns floats as rich as speech: wandering harmonics and breath, rising and falling."""
+    rng, time = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    pitch = rng.uniform(100, 200) * (
+        1 + 0.2 * np.sin(rng.uniform(5, 15) * time + rng.uniform(0, 6))
+    )
+    harmonics = sum(np.sin(2 * np.pi * n * np.cumsum(pitch) / rate) / n for n in range(1, 15))
+    breath = np.convolve(rng.normal(0, 0.1, len(time)), [0.5, 0.5], "same")
+    return 0.2 * (harmonics + breath) * np.sin(np.pi * time / seconds)
+
+
 def encoded(samples=None, rate=16_000, format="WAV", **options):
     file = io.BytesIO()
     soundfile.write(file, tone() if samples is None else samples, rate, format=format, **options)

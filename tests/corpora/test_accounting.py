@@ -160,43 +160,56 @@ def test_long_cells_and_lines_are_read(tmp_path, ingest):
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
-@pytest.mark.parametrize("padding", [0, 65_519, 200_000])
-def test_unicode_and_windows_1252_are_read_and_only_the_latter_is_named(
-    tmp_path, ingest, encoding, padding
-):
+@pytest.mark.parametrize("padding", [0, 65_519])
+def test_unicode_is_read_and_any_other_encoding_must_be_named(tmp_path, ingest, encoding, padding):
     text = "x" * padding + "a “déjà”"
     put(tmp_path / "m.csv", f"file,text\na.wav,{text}\n".encode(encoding))
     put(tmp_path / "a.txt", text.encode(encoding))
     clips(tmp_path, "a.wav")
-    for name, options in (("m.csv", {}), ("a.txt", {"layout": "folders"})):
-        found = ingest(tmp_path, **options)
-        assert found.column("text") == {"a.wav": text}
-        assert found.warnings.get("encoding", {}).get("ids") == (
-            [name] if encoding == "cp1252" else None
-        )
+    for options in ({}, {"layout": "folders"}):
+        if encoding == "cp1252":
+            with pytest.raises(tfx_audio.CorpusError, match=r"not text in utf-8.*--text-encoding"):
+                ingest(tmp_path, **options)
+            options["text_encoding"] = encoding
+        assert ingest(tmp_path, **options).column("text") == {"a.wav": text}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("m.csv", "file,label\na.wav,собака\n".encode("cp1251")),
+        ("any name.csv", "file,label\na,собака\n".encode("cp1251")),
+        ("m.csv", "file,label\na.wav,déjà".encode() + b"\xe9\n"),
+        ("m.jsonl", '{"audio": "a.wav", "label": "собака"}'.encode("cp1251")),
+        ("a.txt", "0.01\t0.05\tсобака\n".encode("cp1251")),
+        ("a.lab", "0.01\t0.05\tсобака\n".encode("cp1251")),
+    ],
+)
+def test_text_that_does_not_decode_stops_it_but_a_readme_does_not(tmp_path, ingest, name, content):
+    put(tmp_path / "README.txt", "Début: start with a.wav".encode("cp1252"))
+    assert list(ingest(clips(tmp_path, "a.wav")).rows) == ["a.wav"]
+    put(tmp_path / name, content)
+    with pytest.raises(tfx_audio.CorpusError, match=f"{name} is not text.*--text-encoding"):
+        ingest(tmp_path)
 
 
 def test_text_encoding_names_what_is_not_unicode(tmp_path, ingest):
     # The second byte of 表 is a backslash.
-    name = "表示".encode("cp932")
+    name, marked = "表示".encode("cp932"), "ねこ".encode("utf-8-sig")
     packed = zipped(
-        {"NAME/a.wav": encoded(), "NAME/a.txt": "いぬ".encode("cp932"), "NAME/a.cls": "ねこ"}
+        {"NAME/a.wav": encoded(), "NAME/a.txt": "いぬ".encode("cp932"), "NAME/a.cls": marked}
     )
     put(tmp_path / "a.zip", packed.replace(b"NAME", name))
-    warnings = ingest(tmp_path / "a.zip").warnings
-    assert all(
-        "--text-encoding" in warnings[kind]["message"] for kind in ("encoding", "name-encoding")
-    )
+    with pytest.raises(tfx_audio.CorpusError, match=r"may be a label.*--text-encoding"):
+        ingest(tmp_path / "a.zip")
     found = ingest(tmp_path / "a.zip", text_encoding="CP932")
     assert found.by_source("text", "label") == {"表示/a.wav": ("いぬ", "ねこ")}
-    put(tmp_path / "m.csv", "file,label\nb.wav,、\n".encode("cp932"))
-    with pytest.raises(tfx_audio.CorpusError, match=r"m.csv is not text in.*--text-encoding"):
-        ingest(clips(tmp_path, "b.wav"))
     with pytest.raises(tfx_audio.OptionError, match="text_encoding"):
         ingest(tmp_path, text_encoding="base64")
 
 
 def test_utf_16_with_no_mark_that_starts_outside_latin_1_is_named(tmp_path, ingest):
     put(tmp_path / "a.txt", "“hi”".encode("utf-16-le"))
-    assert ingest(clips(tmp_path, "a.wav")).warnings["zero-bytes"]["ids"] == ["a.txt"]
+    with pytest.raises(tfx_audio.CorpusError, match="--text-encoding"):
+        ingest(clips(tmp_path, "a.wav"))
     assert ingest(tmp_path, text_encoding="utf-16-le").column("text") == {"a.wav": "“hi”"}

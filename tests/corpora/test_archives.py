@@ -53,7 +53,8 @@ def test_members_are_streamed_and_paired_by_name(tmp_path, ingest, name):
 
 def test_a_folder_of_webdataset_shards(tmp_path, ingest):
     for split in ("train", "test"):
-        members = {"k.flac": encoded(format="FLAC"), "k.cls": b"3", "k.json": b'{"age": 41}'}
+        members = {"k.cls": b"3", "k.json": b'{"age": 41}'}
+        members["k.flac"] = encoded(tone(seed=len(split)), format="FLAC")
         pack(tmp_path / f"{split}-000.tar", members)
     rows = ingest(tmp_path).rows.values()
     assert {(r["split"], r["label"], r["age"]) for r in rows} == {
@@ -66,7 +67,7 @@ def test_a_manifest_inside_a_compressed_tar(tmp_path, ingest):
     members = {
         "LJ/wavs/b.wav": encoded(),
         "LJ/metadata.csv": b"a|A.|a\nb|B.|b\n",
-        "LJ/wavs/a.wav": encoded(),
+        "LJ/wavs/a.wav": encoded(tone(seed=1)),
     }
     found = ingest(pack(tmp_path / "lj.tar.gz", members), splits={"train": 1, "eval": 1})
     assert found.column("text") == {"a": "A.", "b": "B."}

@@ -25,7 +25,6 @@ def homes(found):
 def test_a_split_that_would_be_empty_gets_a_speaker(voices, ingest):
     found = ingest(voices, splits={"train": 8, "eval": 1, "test": 1}, split_by="speaker", **PATTERN)
     assert [split["records"] for split in found.summary.splits.values()] == [8, 2, 2]
-    assert found.warnings["filled-split"]["count"] == 2
     (tested,) = found.summary.groups["speaker"]["test"]
     assert homes(found)[tested] == "test"
     assert f"speaker in test: {tested}" in str(found.summary)
@@ -95,7 +94,11 @@ def test_folds_leave_a_test_split_alone(tmp_path, ingest):
     )
 
 
-def test_a_clip_that_hold_out_takes_from_a_test_split_is_named(tmp_path, ingest):
+def test_hold_out_takes_no_clip_from_a_test_split(tmp_path, ingest):
     clips(tmp_path, "train/ann_1.wav", "train/bo_1.wav", "test/ann_2.wav")
     found = ingest(tmp_path, hold_out={"eval": {"speaker": "ann"}}, **PATTERN)
-    assert found.warnings["left-test"]["ids"] == ["test/ann_2.wav"]
+    assert found.column("split") == {
+        "train/ann_1.wav": "eval",
+        "train/bo_1.wav": "train",
+        "test/ann_2.wav": "test",
+    }

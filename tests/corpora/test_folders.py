@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfx_audio
-from tests.helpers import encoded, pcm, put, save, tone
+from tests.helpers import clips, encoded, pcm, put, save, tone
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,7 @@ from tests.helpers import encoded, pcm, put, save, tone
     ],
 )
 def test_labels_and_splits_come_from_the_path(tmp_path, ingest, expected):
-    for name in expected:
-        save(tmp_path / name)
+    clips(tmp_path, *expected)
     assert {i: (r.get("label"), r["split"]) for i, r in ingest(tmp_path).rows.items()} == expected
 
 
@@ -79,7 +78,7 @@ def test_a_speaker_stays_in_one_split_as_the_corpus_grows(tmp_path, ingest):
     homes = []
     for take in range(2):
         for speaker in range(10 + 10 * take):
-            save(tmp_path / f"{speaker}_{take}.wav")
+            clips(tmp_path, f"{speaker}_{take}.wav")
         homes.append(
             {(r["speaker"], r["split"]) for r in ingest(tmp_path, **options).rows.values()}
         )

@@ -32,6 +32,7 @@ def test_audio_may_be_a_path_bytes_or_samples(tmp_path, ingest, monkeypatch):
     assert sorted(os.listdir(found.path)) == [
         "Split-train",
         "dataset.json",
+        "fingerprints",
         "index",
         "rejects.jsonl",
         "table",

@@ -33,7 +33,6 @@ def root(tmp_path):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.encode("utf-16-be"),
-        CLEAN.encode("cp1252"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
         CLEAN.replace("\n", "\r\n"),
@@ -49,7 +48,7 @@ def root(tmp_path):
         CLEAN.replace("0.05", "00:00:00.050"),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()),
     ],
-    ids=range(19),
+    ids=range(18),
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(root, ingest, content):
     put(root / "metadata.csv", content)

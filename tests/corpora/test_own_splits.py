@@ -267,7 +267,7 @@ def test_bare_names_are_taken_from_their_own_splits_folder(tmp_path, ingest):
     assert found.warnings.keys() == {"ambiguous-paths", "prefixed-id"}
 
 
-def test_the_same_audio_in_two_splits_is_named(tmp_path, ingest):
+def test_the_same_audio_in_two_splits_leaves_train(tmp_path, ingest):
     clips(tmp_path, "long.wav", seconds=3)
     for name in ("a.wav", "copy.wav"):
         put(tmp_path / name, encoded())
@@ -276,9 +276,12 @@ def test_the_same_audio_in_two_splits_is_named(tmp_path, ingest):
     rows = ["a.wav,,,train", "copy.wav,,,test", "quiet.wav,,,train", "quiet2.wav,,,test"]
     rows += ["long.wav,0,1,train", "long.wav,1,2,train", "long.wav,1.2,2.2,test"]
     put(tmp_path / "m.csv", table(*rows, header="file,start,end,split"))
-    assert sorted(ingest(tmp_path).warnings["leak"]["ids"]) == [
-        "a.wav and copy.wav",
-        "long.wav@1-2 and long.wav@1.2-2.2",
+    found = ingest(tmp_path)
+    assert found.causes == {"a.wav": "duplicate", "long.wav@1-2": "duplicate"}
+    assert found.summary.splits["train"]["records"] == 2
+    assert sorted(found.warnings["duplicate"]["ids"]) == [
+        "a.wav (a copy of copy.wav)",
+        "long.wav@1-2 (a copy of long.wav@1.2-2.2)",
     ]
 
 

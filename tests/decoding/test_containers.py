@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfx_audio
-from tests.helpers import encoded, put, save, tone
+from tests.helpers import encoded, put, tone
 from tfx_audio.decoding.detect import open_recordings
 
 
@@ -155,19 +155,3 @@ def test_noise_is_not_taken_for_an_mp3(tmp_path):
     path = put(tmp_path / "a.mp3", b"x" + np.random.default_rng(0).bytes(1 << 20))
     with pytest.raises(tfx_audio.DecodeError, match="not audio"):
         tfx_audio.read_audio(path)
-
-
-def test_sound_that_resampling_or_mixing_removes_is_named(tmp_path, ingest):
-    noise = np.random.default_rng(0).normal(0, 3000, (48_000, 2)).astype(np.int16)
-    save(tmp_path / "bat.wav", tone(19_200, 40_000, 192_000), 192_000)
-    save(tmp_path / "inverted.wav", np.stack([tone(), -tone()], 1))
-    save(tmp_path / "one-sided.wav", np.stack([tone(), 0 * tone()], 1))
-    save(tmp_path / "hiss.wav", noise, 48_000)
-    warnings = ingest(tmp_path).warnings
-    assert {kind: w["ids"] for kind, w in warnings.items()} == {
-        "filtered-out": ["bat.wav"],
-        "cancelled": ["inverted.wav"],
-    }
-    assert "--sample-rate" in warnings["filtered-out"]["message"]
-    assert "--channels" in warnings["cancelled"]["message"]
-    assert not ingest(tmp_path, sample_rate="native", channels=0).warnings

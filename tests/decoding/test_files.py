@@ -53,9 +53,9 @@ def test_public_format_files_give_the_listed_values(real_data, ingest):
         assert (row["sample_rate"], row["source_channels"], row["num_samples"]) == tuple(
             int(file[f"{by}_{column}"]) for column in ("rate", "channels", "frames")
         ), name
-        # The list measures before clipping.
-        slack = 0.005 if row["clipped_fraction"] else 2e-5
-        assert row["rms"] == pytest.approx(float(file[f"{by}_rms"]), abs=slack), name
+        # The list measures the mean of the channels, even where they cancel.
+        if name not in found.warnings["cancelled"]["ids"]:
+            assert row["rms"] == pytest.approx(float(file[f"{by}_rms"]), abs=2e-5), name
 
 
 @pytest.mark.parametrize("form", ["WAV", "FLAC", "AIFF", "AU", "NIST", "W64", "CAF", "RF64"])

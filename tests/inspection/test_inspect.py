@@ -11,6 +11,7 @@ import pytest
 
 import tfx_audio
 from tests.helpers import command, put, save, tone
+from tfx_audio.ingestion import commit
 from tfx_audio.inspection import report, survey
 from tfx_audio.inspection.source import Source
 
@@ -39,7 +40,10 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def dataset(corpus, ingest):
-    return ingest(corpus, name_pattern="{speaker}_{}").path
+    """It has a leak, as a dataset of an earlier release may."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(commit.Output, "_without_copies", lambda _, made, markers: made)
+        return ingest(corpus, name_pattern="{speaker}_{}").path
 
 
 def surveyed(path):
@@ -146,7 +150,7 @@ def test_the_page_works_in_a_browser_and_asks_for_nothing(dataset, tmp_path):
     if not browser:
         pytest.skip("Chromium is not installed")
     with survey.Survey(Source(dataset)) as opened:
-        report.write_page(tmp_path / "page.html", opened, opened.to_json())
+        put(tmp_path / "page.html", report.page(opened, opened.to_json()))
     flags = [
         "--headless",
         "--disable-gpu",

@@ -63,7 +63,9 @@ def read(folder):
 
 def ingesting(tmp_path, label, splits, overwrite):
     for split, n in itertools.product(splits, range(3 if label == "old" else 2)):
-        save(tmp_path / label / split / label / f"{n}.wav", tone(seed=n))
+        save(tmp_path / label / split / label / f"{n}.wav", tone(seed=[n, len(split)]))
+    # A copy, so that a part is written again.
+    save(tmp_path / label / splits[0] / label / "twin.wav", tone(seed=[0, len(splits[-1])]))
     return lambda out: tfx_audio.ingest(
         tmp_path / label, out, shard_bytes="40KiB", overwrite=overwrite
     )

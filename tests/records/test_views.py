@@ -105,7 +105,7 @@ def test_select_takes_masks_and_names(dataset):
 
 def test_added_columns_have_one_type(numbered):
     view = Records(numbered).with_columns(
-        {"score": pd.Series(np.arange(60, dtype=np.float32), index=range(60, 0, -1))},
+        {"score": pd.Series(np.arange(60, dtype=np.float32), index=range(5, 65))},
         late_float=lambda row: row["n"] if row["n"] < 59 else 0.5,
         late_tags=lambda row: ["x"] * (row["n"] == 59),
         vector=np.ones((60, 2), np.float32),
@@ -119,12 +119,15 @@ def test_added_columns_have_one_type(numbered):
     assert [type(view[1][name]) for name in expected] == list(map(type, expected.values()))
 
 
-def test_a_table_is_joined_by_id_and_mends_one_label(dataset, caplog):
-    records = Records(dataset)
+def test_a_table_is_joined_by_id_and_mends_one_label(dataset):
+    records, held_out = Records(dataset), Records(dataset, split="eval")[0]["id"]
     ids, labels = (records.table()[name].to_pylist() for name in ("id", "label"))
-    corrected = records.with_columns(pd.DataFrame({"id": [ids[3], "typo"], "label": ["mid", "x"]}))
+    corrected = records.with_columns(
+        pd.DataFrame({"id": [ids[3], held_out], "label": ["mid", "x"]})
+    )
     assert [row["label"] for row in corrected] == [*labels[:3], "mid", *labels[4:]]
-    assert "1 of the table's ids, such as 'typo', match none" in caplog.text
+    with pytest.raises(tfx_audio.OptionError, match="the id 'typo', which no record"):
+        records.with_columns({"id": [ids[3], "typo"], "label": ["mid", "x"]})
     scores = pa.table({"id": ids[::-1], "score": range(len(ids))})
     assert records.with_columns(scores)[-1]["score"] == 0
 
@@ -189,7 +192,7 @@ def test_save_copies_a_view_without_decoding(sounds, ingest, tmp_path, encoding,
 
 
 def test_saved_views_add_splits_and_keep_what_audio_needs(dataset, tmp_path):
-    records = Records(dataset, columns=["audio", "label"])
+    records = Records(dataset, split="train", columns=["audio", "label"])
     records.select([2, 0, 0]).save(tmp_path)
     records.select([1]).save(tmp_path, split="test")
     np.testing.assert_equal(
@@ -300,7 +303,7 @@ def test_ingest_splits_a_dataset_anew_without_decoding(dataset, tmp_path):
 
 def test_the_command_splits_a_dataset_as_it_would_the_corpus(dataset, sounds, ingest, tmp_path):
     command("ingest", dataset, tmp_path, "--splits", "a=1,b=1")
-    direct = ingest(sounds, splits={"a": 1, "b": 1}).path
+    direct = ingest(sounds, splits={"a": 1, "b": 1}, name_pattern="{speaker}_{}").path
     assert by_id(Records(tmp_path, split="a")).keys() == by_id(Records(direct, split="a")).keys()
     assert whole(tmp_path).sample_rates == [8000]
     assert "both the source and the output" in command("ingest", dataset, dataset, status=2).stderr

@@ -8,6 +8,7 @@ import soundfile
 
 from tfx_audio.cli import predict, run
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.storage.outputs import Outputs
 
 SOUNDS = ("beep", "chirp", "hiss", "siren")
 _RATE = 16_000
@@ -50,5 +51,5 @@ def demo(out: str, *, verbose: bool) -> bool:
 def _save(path: str, kind: str, seed: int) -> None:
     # An existing corpus is kept, so that a second demo finds every step cached.
     if not os.path.exists(path):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        soundfile.write(path, sound(kind, seed), _RATE)
+        with Outputs([], overwrite=False).create(path) as file:
+            soundfile.write(file, sound(kind, seed), _RATE, format="WAV")

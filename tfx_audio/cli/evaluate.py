@@ -12,10 +12,17 @@ from tfx_audio.cli import terminal
 from tfx_audio.common import progress
 from tfx_audio.common.checks import counted, printable
 from tfx_audio.common.errors import OptionError
-from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, role
+from tfx_audio.corpora import file_kinds
+from tfx_audio.corpora.selection import Selection
+from tfx_audio.corpora.split_names import EVAL, role, tests_among
 from tfx_audio.ingestion.ingest import ingest
+from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting import copies
 from tfx_audio.records import layout
 from tfx_audio.storage import files
+from tfx_audio.storage.outputs import Outputs
+
+_SCORING = {"memory", "case_sensitive"}
 
 
 def evaluate(
@@ -28,12 +35,15 @@ def evaluate(
     as_json: bool,
     html: str | None,
     csv: str | None,
+    overwrite: bool,
     verbose: bool,
 ) -> None:
     """`options` are those of ingest that the user gave."""
+    inputs = [Selection.of(files.Storage.of(), source).path, options.get("audio_root"), task]
     for path in filter(None, (html, csv)):
-        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-            raise OptionError(f"{path} cannot be written. Name a file in a folder that exists.")
+        # A manifest's recordings may lie anywhere.
+        inputs += [path] * file_kinds.is_audio_name(path)
+    Outputs(inputs, overwrite=overwrite).check(html, csv)
     with terminal.session(verbose=verbose), contextlib.ExitStack() as stack:
         progress.report("Loading the model", 0)
         from tfx_audio.cli import scores as shown
@@ -42,40 +52,46 @@ def evaluate(
         from tfx_audio.inspection import results_table, score_page
 
         model, root, rejected = LoadedModel(model_path, task), files.absolute(source), 0
+        outputs = Outputs([*inputs, model.folder], overwrite=overwrite)
+        outputs.check(html, csv)
         is_dataset = layout.is_dataset(files.Storage.of(), root)
-        if not is_dataset or options.keys() - {"workers", "memory"}:
+        if not is_dataset or options.keys() - {"workers", *_SCORING}:
             implied = {} if is_dataset else dict(model.task.ingest_options)
+            implied |= {} if model.card.pcm16 else {"encoding": "float32"}
             root = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "dataset")
             rate = model.card.sample_rate
             summary = ingest(source, root, sample_rate=rate, **implied | options)
-            rejected = summary.rejected
+            rejected = summary.rejected - summary.rejected_by_cause.get(copies.CAUSE, 0)
         dataset = layout.Dataset.open(root)
         chosen = _chosen(source, list(dataset.splits), splits)
+        table = csv and stack.enter_context(outputs.create(csv))
         scores = score(
             model,
             dataset,
             chosen,
-            trained_on=TRAIN if TRAIN in dataset.splits and TRAIN not in chosen else None,
-            on_result=stack.enter_context(results_table.writer(csv, model.task)),
+            IngestOptions(**{name: options[name] for name in options.keys() & _SCORING}),
+            with_tuned=bool(splits),
+            on_result=results_table.writer(table, model.task) if table else lambda *_: None,
         )
         if rejected:
-            scores.warnings.append(
-                f"{counted(rejected, 'input')} could not be read; `tfx-audio ingest` says why."
+            scores.caveats.append(
+                f"{counted(rejected, 'input')} could not be read, and `tfx-audio ingest` says why"
             )
         if html:
-            score_page.write(html, f"{model.folder} on {source}", dataset, scores)
+            with outputs.create(html) as file:
+                file.write(score_page.page(f"{model.folder} on {source}", dataset, scores))
     if as_json:
         click.echo(json.dumps(scores.to_json() | {"model": model.folder, "rejected": rejected}))
     else:
         where = f" of {', '.join(chosen)}" if len(dataset.splits) > 1 else ""
-        click.echo("\n".join(map(printable, shown.lines(scores, "record", where))))
+        lines = [scores.line("record", where), *shown.details(scores)]
+        click.echo("\n".join(map(printable, lines)))
 
 
 def _chosen(source: str, held: list[str], asked: tuple[str, ...]) -> list[str]:
     """By default the test splits, or else those for evaluation, or else all there are."""
     if not asked:
-        by_role = ([name for name in held if role(name) == wanted] for wanted in (TEST, EVAL))
-        return next(filter(None, by_role), held)
+        return tests_among(held) or [name for name in held if role(name) == EVAL] or held
     chosen = []
     for name in asked:
         found = [name] if name in held else [own for own in held if role(own) == name.lower()]

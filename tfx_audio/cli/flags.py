@@ -63,7 +63,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "splits": (
         _pairs(str, _number, "train=8,eval=2"),
         "NAME=WEIGHT,...",
-        "Assign clips to splits.",
+        "Deal all but a test split into these.",
     ),
     "split_by": (str, "FEATURE", "Keep each value of this feature within one split."),
     "hold_out": (
@@ -88,7 +88,8 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     ),
     "label_separator": (str, "TEXT", "Split each label here, into tags."),
     "time_unit": (str, "seconds|milliseconds|samples", "What a manifest's times count."),
-    "text_encoding": (str, "NAME", "The encoding of text that is not Unicode, such as gbk."),
+    "text_encoding": (str, "NAME", "The encoding of text that is not UTF-8, such as gbk."),
+    "case_sensitive": (bool, None, "Allow labels or speakers that differ in letter case alone."),
     "payload_types": (
         _pairs(int, str, "96=opus"),
         "TYPE=CODEC,...",

@@ -1,5 +1,6 @@
 """`tfx-audio inspect`."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,15 +13,24 @@ from tfx_audio.inspection import report, spreadsheet
 from tfx_audio.inspection.source import Source
 from tfx_audio.inspection.survey import Survey
 from tfx_audio.records.summary import format_duration, format_warning
+from tfx_audio.storage.outputs import Outputs
 
 
-def inspect(dataset: str, *, as_json: bool, html: str | None, csv: str | None) -> None:
-    with terminal.session(verbose=False), Survey(Source(dataset)) as surveyed:
+def inspect(
+    dataset: str, *, as_json: bool, html: str | None, csv: str | None, overwrite: bool
+) -> None:
+    outputs = Outputs([dataset], overwrite=overwrite)
+    outputs.check(html, csv)
+    with (
+        terminal.session(verbose=False),
+        Survey(Source(dataset)) as surveyed,
+        contextlib.ExitStack() as written,
+    ):
         found = surveyed.to_json()
         if html:
-            report.write_page(html, surveyed, found)
+            written.enter_context(outputs.create(html)).write(report.page(surveyed, found))
         if csv:
-            spreadsheet.write_csv(surveyed.source, csv)
+            spreadsheet.write_csv(surveyed.source, written.enter_context(outputs.create(csv)))
     click.echo(json.dumps(found) if as_json else "\n".join(map(printable, _lines(found))))
 
 

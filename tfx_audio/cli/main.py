@@ -21,6 +21,9 @@ FAILED, WRONG_USAGE, NOT_BLESSED, INTERRUPTED = 1, 2, 3, 130
 
 _beam_args = click.argument("beam_args", nargs=-1, metavar="[-- BEAM_ARG ...]")
 _task_file = click.option("--task", metavar="FILE", help="The file of a task of your own.")
+_overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace files that exist, but no input."
+)
 _MODULE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 
 
@@ -114,12 +117,14 @@ def run(source: str, out: str | None, **given: Any) -> None:
 @json_flag
 @click.option("--html", metavar="FILE", help="Also write a page, with the worst mistakes to hear.")
 @click.option("--csv", metavar="FILE", help="Also write each record's truth and result.")
+@_overwrite
 @ingest_flags(*READING_FLAGS)
 @verbose_flag
 def evaluate(model: str, source: str, chosen: tuple[str, ...], **given: Any) -> None:
     """Score a model on a corpus or a dataset, by its task's metric.
 
-    MODEL is the OUT of `run`, its model folder, or one version in that.
+    MODEL is the OUT of `run`, its model folder, or one version in that. Clips that it trained on
+    are left out.
     """
     from tfx_audio.cli import evaluate as evaluating
 
@@ -135,7 +140,7 @@ def evaluate(model: str, source: str, chosen: tuple[str, ...], **given: Any) -> 
 @click.option("--audacity", metavar="FOLDER", help="Also write a label track for each recording.")
 @click.option("--raven", metavar="FOLDER", help="Also write a selection table for each recording.")
 @ingest_flags("channels", "payload_types", "join_calls", "memory")
-@click.option("--overwrite", is_flag=True, help="Replace tracks or tables that exist.")
+@_overwrite
 @_task_file
 @json_flag
 @verbose_flag
@@ -174,11 +179,12 @@ def predict(
 @json_flag
 @click.option("--html", metavar="FILE", help="Also write a page with charts, and clips to hear.")
 @click.option("--csv", metavar="FILE", help="Also write each record's features as a table.")
-def inspect(dataset: str, as_json: bool, html: str | None, csv: str | None) -> None:
+@_overwrite
+def inspect(dataset: str, **given: Any) -> None:
     """Describe a dataset or an Examples artifact, and warn of what would spoil training."""
     from tfx_audio.cli import inspect as inspecting
 
-    inspecting.inspect(dataset, as_json=as_json, html=html, csv=csv)
+    inspecting.inspect(dataset, **given)
 
 
 @commands.command()
@@ -207,7 +213,7 @@ def verify(dataset: str) -> None:
     "--format", "form", type=click.Choice(["tflite", "onnx", "array-record"]), required=True
 )
 @click.option("--int8", is_flag=True, help="Store a model's weights in 8 bits.")
-@click.option("--overwrite", is_flag=True, help="Replace what an earlier export wrote.")
+@_overwrite
 @verbose_flag
 def export(dataset: str, out: str, form: str, int8: bool, overwrite: bool, verbose: bool) -> None:
     """Convert a model or a dataset for another tool, and print the paths written.

@@ -11,6 +11,7 @@ from tfx_audio.common import progress
 from tfx_audio.common.checks import printable
 from tfx_audio.common.errors import DecodeError, OptionError
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.storage.outputs import Outputs
 
 
 def predict(
@@ -42,9 +43,9 @@ def predict(
             raise OptionError(f"--top ranks labels or tags, but {trained}. Leave it out.")
         if tracks and kind is not predictions.Events:
             raise OptionError(f"--{min(tracks)} writes events, but {trained}. Leave it out.")
+        outputs = Outputs([model.folder, task], overwrite=options.overwrite)
         writers = [
-            TrackWriter(form, folder, rate, overwrite=options.overwrite)
-            for form, folder in (tracks or {}).items()
+            TrackWriter(form, folder, rate, outputs) for form, folder in (tracks or {}).items()
         ]
         for writer in writers:
             stack.callback(writer.close)

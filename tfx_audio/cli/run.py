@@ -25,15 +25,16 @@ from tfx_audio.common.errors import (
     install_hint,
 )
 from tfx_audio.corpora.selection import Selection
-from tfx_audio.corpora.splits import RUN_EVAL_FRACTION
 from tfx_audio.ingestion import ingest
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting.policy import RUN
 from tfx_audio.inspection import report, survey
 from tfx_audio.inspection.source import Source
 from tfx_audio.records import layout
 from tfx_audio.records.summary import Summary
 from tfx_audio.storage import files
 from tfx_audio.storage.locks import locked
+from tfx_audio.storage.outputs import Outputs
 
 LOG, REPORT = "run.log", "report.html"
 _M_ARENA_MAX = -8
@@ -86,7 +87,7 @@ def run(
             options = dataclasses.replace(options, sample_rate="native")
         if options.dry_run:
             selection = Selection.of(options.storage, source)
-            read = ingest.run([selection], out, options, RUN_EVAL_FRACTION)
+            read = ingest.run([selection], out, options, RUN)
     if options.dry_run:
         click.echo(json.dumps(read.to_dict()) if as_json else read)
         return True
@@ -128,7 +129,9 @@ def run(
             raise
         with survey.Survey(Source(result.dataset.root)) as surveyed:
             about_model = score_page.about_run(result, steps)
-            report.write_page(os.path.join(out, REPORT), surveyed, surveyed.to_json(), about_model)
+            # OUT was checked above, and this file in it is the command's own.
+            with Outputs([], overwrite=True).create(os.path.join(out, REPORT)) as file:
+                file.write(report.page(surveyed, surveyed.to_json(), about_model))
     summary = Summary.of(result.dataset)
     if as_json:
         found = _to_json(result) | {"steps": steps, "report": os.path.join(out, REPORT)}
@@ -200,24 +203,28 @@ def _to_json(result: Any) -> dict[str, Any]:
         "training": result.history and dataclasses.asdict(result.history),
         "evaluation": judged | scores.to_json(),
         "test": result.test and result.test.to_json(),
+        "headline": "test" if result.test else "evaluation",
         "model": result.model,
     }
 
 
 def _outcome(result: Any, min_accuracy: float | None) -> Iterator[str]:
-    from tfx_audio.cli.scores import lines
+    from tfx_audio.cli.scores import details
 
-    scores, baseline, history = result.evaluation, result.blessing.baseline, result.history
+    scores, history = result.evaluation, result.history
     yield from (f"  anomaly: {anomaly[:200]}" for anomaly in result.anomalies)
     if history:
         resumed = f", resumed after epoch {history.resumed_after}" * bool(history.resumed_after)
         trained = counted(len(history.epochs), "epoch")
         yield f"Trained for {trained}{resumed}, and kept the weights of epoch {history.kept}"
         yield from (f"  warning: {note}" for note in history.notes)
-    against = "" if baseline is None else f"; the last blessed model has {scores.shown(baseline)}"
-    yield from lines(scores, "evaluation record", against)
+    yield scores.line("evaluation record", is_headline=not result.test)
+    yield from details(scores)
+    if result.blessing.baseline is not None:
+        yield f"  {result.blessing.comparison(scores)}"
     if result.test:
-        yield from lines(result.test, "test record")
+        yield result.test.line("test record")
+        yield from details(result.test)
     reached, trivial = (1 - v if scores.is_error else v for v in (scores.value, scores.trivial))
     if result.blessing.blessed:
         yield f"Pushed the model to {result.model}"

@@ -1,9 +1,30 @@
 """Values as cells of a table that a spreadsheet may open."""
 
+import codecs
+import csv
 import json
-from typing import Any
+import re
+from collections.abc import Callable, Iterable
+from typing import IO, Any
 
 import numpy as np
+
+_GUARDED = re.compile(r"'+\s*[=+\-@]")
+
+
+def csv_writer(file: IO[bytes]) -> Callable[[Iterable[Any]], None]:
+    """Returns a function that writes a row. The mark at the start makes Excel read UTF-8."""
+    table = csv.writer(codecs.getwriter("utf-8-sig")(file, "backslashreplace"))
+    return lambda cells: table.writerow(map(spreadsheet_safe, cells))
+
+
+def guarded(text: str) -> str:
+    """Returns `spreadsheet_safe` text that `unguarded` turns back exactly."""
+    return "'" + text if _GUARDED.match("'" + text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if _GUARDED.match(text) else text
 
 
 def spreadsheet_safe(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import numbers
 import os
 import re
+import unicodedata
 from typing import Any
 
 from tfx_audio.common.errors import OptionError
@@ -14,7 +15,6 @@ DEFAULT_MAX_RECORD_BYTES = "16MiB"
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": KIB, "mi": MIB, "gi": GIB}
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmg]i?)?b?")
-_SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
 class UnstatedText(str):
@@ -75,11 +75,17 @@ def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 
 def split_name(name: Any) -> str:
     """Returns `name` if it can name a split, and so a folder."""
-    if not isinstance(name, str) or not _SPLIT_NAME.fullmatch(name):
+    is_text = isinstance(name, str) and name[:1].isalnum()
+    if not (is_text and all(c in "-_" or is_name_letter(c) for c in name)):
         raise OptionError(
             f"{name!r} cannot name a split; use letters, digits, '-' and '_', as in 'train'."
         )
-    return name
+    return str(name)
+
+
+def is_name_letter(character: str) -> bool:
+    """Says whether this is a letter, a digit or an accent, in any script."""
+    return unicodedata.category(character)[0] in "LNM"
 
 
 def core_count() -> int:

@@ -5,6 +5,8 @@ import importlib
 from types import ModuleType
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# The cause of a DecodeError that is no fault of the file's, and so is never a reject.
+NEEDS_EXTRA = "needs-extra"
 
 
 class Error(Exception):

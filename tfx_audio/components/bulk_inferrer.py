@@ -11,13 +11,12 @@ from tfx import v1 as tfx
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DecodeError, OptionError
-from tfx_audio.components.plumbing import bounded
+from tfx_audio.components.plumbing import bounded, trained_models
 from tfx_audio.components.plumbing.private_api import (
     artifact_utils,
     bulk_inferrer_executor,
     executor_spec,
     model_utils,
-    path_utils,
     shared,
 )
 from tfx_audio.inference import batching, sources, table
@@ -30,7 +29,6 @@ from tfx_audio.records.audio_encodings import WRITE_WAVEFORMS
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import shards_in
 from tfx_audio.storage import files
-from tfx_audio.tasks.model_card import ModelCard
 
 _logger = logging.getLogger("tfx_audio")
 _PREDICTED, _UNUSABLE = "predicted", "unusable"
@@ -50,8 +48,8 @@ class Executor(bounded.BoundedExecutor, bulk_inferrer_executor.Executor):
         if not all(map(model_utils.is_model_blessed, input_dict.get("model_blessing") or ())):
             _logger.warning("The model was not blessed, so nothing is predicted.")
             return
-        folder = files.absolute(path_utils.serving_model_path(model.uri))
-        if (card := ModelCard.read(self.storage, folder)) is None:
+        folder = trained_models.folder_of(model.uri)
+        if (card := trained_models.card_of(self.storage, model.uri)) is None:
             raise OptionError(
                 f"{folder} was not exported by tfx_audio.training. Use the stock BulkInferrer."
             )

@@ -82,7 +82,7 @@ def _fingerprint(request: Request) -> str:
             json.dumps(dataset.description, default=files.plain).encode()
         ).hexdigest()
         return f"tfx_audio {__version__} {digest}"
-    with planned(request.selections, request.options, request.eval_fraction) as plan:
+    with planned(request.selections, request.options, request.pipeline) as plan:
         # If most of the corpus is rejected, let ingest run and report the cause.
         if request.for_training and plan.splits.total() > plan.rejected.total():
             task = named.resolve(request.task) if request.task else None

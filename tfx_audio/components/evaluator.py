@@ -1,9 +1,12 @@
 """Evaluator, in bounded memory."""
 
+import collections
 import functools
+import itertools
+import json
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from google.protobuf import json_format
@@ -11,12 +14,18 @@ from tensorflow_model_analysis.proto import config_pb2
 from tfx import v1 as tfx
 
 from tfx_audio.common import checks
-from tfx_audio.components.plumbing import bounded, private_api, reading, task_metric
-from tfx_audio.components.plumbing.private_api import evaluator_executor, executor_spec, path_utils
+from tfx_audio.common.errors import CorpusError
+from tfx_audio.components.plumbing import bounded, private_api, reading, task_metric, trained_models
+from tfx_audio.components.plumbing.private_api import (
+    artifact_utils,
+    evaluator_executor,
+    executor_spec,
+)
 from tfx_audio.components.plumbing.statistics import BulkyFeatureFilter
+from tfx_audio.components.plumbing.trained_models import Marks
+from tfx_audio.corpora.split_names import EVAL
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import shards_in
-from tfx_audio.storage import files
 from tfx_audio.tasks.model_card import ModelCard
 
 _USUAL_SLICES = ("label", "speaker")
@@ -35,10 +44,12 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
         exec_properties: dict[str, Any],
     ) -> None:
         budget, config = reading.Budget(self.memory, _GROWTH), config_pb2.EvalConfig()
+        skipped, known, input_dict = self._trained_on(input_dict, exec_properties)
+        is_ours = False
         if given := exec_properties.get("eval_config"):
             json_format.Parse(given, config)
             if cards := self._cards(input_dict):
-                task_metric.bind(config, cards)
+                is_ours = task_metric.bind(config, cards)
             exec_properties = exec_properties | {"eval_config": json_format.MessageToJson(config)}
 
         def reader(pattern: str, schema: Any, raw_column: str) -> private_api.ExampleTFXIO:
@@ -46,14 +57,47 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
             _name_unknown_slices(config, shards)
             # With a schema, TFMA makes a tensor of every feature that it lists.
             bulky = BulkyFeatureFilter.for_shards(shards).opaque if schema is None else frozenset()
+            # Our own metric judges a model on all that it has not heard, and compares on the rest.
+            marks = _Marks([skipped], known) if is_ours else _Marks([skipped, known], {})
             read = functools.partial(
-                _read, schema=schema, budget=budget, bulky=bulky, raw_column=raw_column
+                _read, marks=marks, schema=schema, budget=budget, bulky=bulky, raw_column=raw_column
             )
             return private_api.ExampleTFXIO(
                 lambda _: reading.ReadShards(shards, read), schema, raw_column
             )
 
         private_api.run_evaluator(self, reader, input_dict, output_dict, exec_properties)
+
+    def _trained_on(
+        self, input_dict: dict[str, Any], exec_properties: dict[str, Any]
+    ) -> tuple[Marks, Marks, dict[str, Any]]:
+        """Marks what the model and its baseline trained on. Drops a baseline that had it all."""
+        splits = json.loads(exec_properties.get("example_splits") or "null") or [EVAL]
+        shards = [
+            shard
+            for examples, split in itertools.product(input_dict["examples"], splits)
+            for shard in shards_in(self.storage, artifact_utils.get_split_uri([examples], split))
+        ]
+        marks: dict[str, Marks] = {"model": {}, "baseline_model": {}}
+        for key in marks:
+            for model in input_dict.get(key) or ():
+                found, rest = trained_models.trained_on(
+                    self.storage, model.uri, shards, self.memory
+                )
+                if found and not rest and key == "model":
+                    raise CorpusError(
+                        f"The model trained on every record of {', '.join(splits)}, so their score "
+                        "would say nothing. Give the Evaluator a split that was held out."
+                    )
+                if found and not rest:
+                    _logger.warning("The baseline trained on every record, so it is not compared.")
+                    input_dict = input_dict | {key: []}
+                elif found:
+                    _logger.info(
+                        "The %s is judged on the %d records that are new to it.", key, rest
+                    )
+                    marks[key] = found
+        return marks["model"], marks["baseline_model"], input_dict
 
     def _cards(self, input_dict: dict[str, Any]) -> dict[str, ModelCard]:
         """Returns the models' cards, or none if one of them is not ours."""
@@ -63,8 +107,7 @@ class Executor(bounded.BoundedExecutor, evaluator_executor.Executor):
             (task_metric.BASELINE, "baseline_model"),
         ):
             for model in input_dict.get(key) or ():
-                folder = files.absolute(path_utils.serving_model_path(model.uri))
-                if (card := ModelCard.read(self.storage, folder)) is None:
+                if (card := trained_models.card_of(self.storage, model.uri)) is None:
                     return {}
                 cards[name] = card
         return cards
@@ -82,13 +125,40 @@ def _name_unknown_slices(config: Any, shards: list[ShardFile]) -> None:
             )
 
 
+class _Marks(NamedTuple):
+    """The records to leave out, and those to flag as the baseline's."""
+
+    skipped: list[Marks]
+    flagged: Marks
+
+
+def _is_marked(marks: Marks, shard: ShardFile, number: int) -> bool:
+    return shard.path in marks and bool(marks[shard.path][number // 8] >> (7 - number % 8) & 1)
+
+
 def _read(
-    shard: ShardFile, *, schema: Any, budget: reading.Budget, bulky: frozenset[str], raw_column: str
+    shard: ShardFile,
+    *,
+    marks: _Marks,
+    schema: Any,
+    budget: reading.Budget,
+    bulky: frozenset[str],
+    raw_column: str,
 ) -> Iterator[pa.RecordBatch]:
-    decode = reading.decoder(schema).DecodeBatch
-    for records in budget.batches(shard.for_tensorflow()):
+    decode, flags = reading.decoder(schema).DecodeBatch, collections.deque[list[int]]()
+
+    def kept() -> Iterator[bytes | memoryview]:
+        for number, record in enumerate(shard.for_tensorflow()):
+            if not any(_is_marked(each, shard, number) for each in marks.skipped):
+                flags.append([int(_is_marked(marks.flagged, shard, number))])
+                yield record
+
+    for records in budget.batches(kept()):
         batch = decode(records)
         columns = {name: batch.column(name) for name in batch.schema.names if name not in bulky}
+        own = [flags.popleft() for _ in records]
+        if marks.flagged:
+            columns[task_metric.IN_BASELINE] = pa.array(own, pa.large_list(pa.int64()))
         raw = pa.array([[record] for record in records], pa.large_list(pa.large_binary()))
         yield pa.RecordBatch.from_pydict(columns | {raw_column: raw})
 
@@ -145,7 +215,8 @@ class AudioEvaluator(tfx.components.Evaluator):
         Args:
             min_accuracy: A model below this is not blessed. By default it must beat one that
                 ignores the audio, such as one that always gives the commonest label.
-            max_drop: Nor is one that is more than this below the baseline.
+            max_drop: Nor is one that is more than this below the baseline, on the records that
+                neither trained on.
             slices: Features to report the metric by. One that the examples lack gets a warning.
         """
         return task_metric.general_config(min_accuracy, max_drop, slices)

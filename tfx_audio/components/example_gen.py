@@ -17,7 +17,6 @@ from tfx_audio.components.plumbing.private_api import (
     examples_utils,
     executor_spec,
 )
-from tfx_audio.components.plumbing.training_input import leave_out_leaks
 from tfx_audio.ingestion import ingest
 from tfx_audio.records.audio_encodings import FLAC
 from tfx_audio.records.layout import Dataset
@@ -45,9 +44,7 @@ class Executor(private_api.BeamExecutor):
         if dataset := asked.dataset():
             link_or_copy(dataset, out, asked)
         else:
-            ingest.run(asked.selections, out, asked.options, asked.eval_fraction)
-        if asked.for_training:
-            leave_out_leaks(Dataset.open(out, asked.options.storage), asked.options)
+            ingest.run(asked.selections, out, asked.options, asked.pipeline)
         made = Dataset.open(out, asked.options.storage)
         if any(
             f.encoding == FLAC for split in made.splits.values() for f in split.features.values()

@@ -4,13 +4,12 @@ from typing import Any
 
 from tfx import v1 as tfx
 
-from tfx_audio.components.plumbing.private_api import path_utils
-from tfx_audio.storage import files
-from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.components.plumbing import trained_models
+from tfx_audio.storage.files import Storage
 
 
 def _takes(model: str) -> Any:
-    card = ModelCard.read(files.Storage.of(), files.absolute(path_utils.serving_model_path(model)))
+    card = trained_models.card_of(Storage.of(), model)
     return card and (card.task, card.sample_rate, card.records)
 
 
@@ -42,4 +41,6 @@ class PreviousBlessedModelStrategy(tfx.dsl.experimental.LatestBlessedModelStrate
         resolved = super().resolve_artifacts(
             store, {"model": baselines, "model_blessing": blessings}
         )
+        for model in resolved["model"]:
+            trained_models.note_examples(store, model)
         return {**resolved, "candidate": [candidate]}

@@ -18,6 +18,7 @@ from tfx_audio.components.plumbing.private_api import (
     transform_executor,
 )
 from tfx_audio.records.split_reader import shards_in
+from tfx_audio.training.origin import Origin
 
 
 class Executor(bounded.BoundedExecutor, transform_executor.Executor):
@@ -32,6 +33,10 @@ class Executor(bounded.BoundedExecutor, transform_executor.Executor):
         suffix = ".tfrecord.gz" if exec_properties.get("compression") else ".tfrecord"
         process = functools.partial(self._process, suffix)
         private_api.run_transform(self, process, input_dict, output_dict, exec_properties)
+        # The Trainer lists the clips that it learns from, and transformed examples have no audio.
+        made = output_dict.get("transformed_examples") or ()
+        for examples, transformed in zip(input_dict["examples"], made, strict=False):
+            Origin(examples=examples.uri).write(self.storage, transformed.uri)
 
     def _process(self, suffix: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
         schema = io_utils.SchemaReader().read(inputs[labels.SCHEMA_PATH_LABEL])

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from tfx_audio.common.checks import MIB
-from tfx_audio.common.errors import DecodeError
+from tfx_audio.common.errors import CorpusError, DecodeError
 from tfx_audio.corpora import names
 from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TEXT, kind_of
 from tfx_audio.corpora.notes import Notes
@@ -297,14 +297,20 @@ class Inventory:
         self.has_unnamed_captures |= container == "capture"
         return AUDIO if container else OTHER
 
-    def _as_text(self, name: str, older_encoding: str = "utf-8") -> str:
+    def _as_text(self, name: str) -> str:
         """Decodes a name that is not UTF-8, since a feature must be."""
         if name.isascii() or not any("\udc80" <= letter <= "\udcff" for letter in name):
             return name
-        raw = name.encode(errors="surrogateescape")
-        text = raw.decode(self.text_encoding or older_encoding, "backslashreplace")
-        if not self.text_encoding:
-            message = "Their names are not Unicode, and may be garbled; give --text-encoding"
+        encoding = self.text_encoding or "utf-8"
+        text = name.encode(errors="surrogateescape").decode(encoding, "backslashreplace")
+        if "\\x" in names.folder(text) and kind_of(text) == AUDIO:
+            raise CorpusError(
+                f"The folder of {text} has a name that is not {encoding}, and it may be a label. "
+                "Rename it, or name its encoding with text_encoding (--text-encoding), such as "
+                "cp437, cp932 or gbk."
+            )
+        if "\\x" in text:
+            message = "Their names are not Unicode, so bytes are shown as \\x; see --text-encoding"
             self.notes.add("name-encoding", message, text)
         return text
 

@@ -35,6 +35,7 @@ class CorpusOptions:
     label_separator: str | None = None
     time_unit: str | None = None
     text_encoding: str | None = None
+    case_sensitive: bool = False
     splits: Mapping[str, float] | None = None
     split_by: str | None = None
     hold_out: Mapping[str, Mapping[str, Any]] | None = None

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
+from tfx_audio.common.checks import is_name_letter
 from tfx_audio.corpora import names
 
 TRAIN, EVAL, TEST = "train", "eval", "test"
@@ -95,8 +96,16 @@ def in_file_name(stem: str, *, among_others: bool = False) -> str | None:
 
 def folder_name(split: str) -> str | None:
     """Returns a corpus's name for a split in a form that can name a folder, if it has one."""
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", unicodedata.normalize("NFKC", split)).strip("_-")[:100]
+    letters = (
+        c if c in "-_" or is_name_letter(c) else " " for c in unicodedata.normalize("NFKC", split)
+    )
+    name = "_".join("".join(letters).split()).strip("_-")[:100]
     return name.lower() if is_split_name(name) else name or None
+
+
+def in_ascii(split: str) -> str:
+    """TFX takes no other letters in a split's name, so they are spelled as in a host's name."""
+    return split if split.isascii() else "xn--" + split.encode("punycode").decode()
 
 
 def usual_name(split: str) -> str:
@@ -109,3 +118,16 @@ def role(split: str) -> str:
     """Returns "train", "eval" or "test" for a corpus's own split, or else its name."""
     found = _ROLES.get(re.split(r"[-_\d]", split.lower())[0])
     return found if found in (TRAIN, EVAL, TEST) else split
+
+
+def is_fold(split: str) -> bool:
+    return re.fullmatch(r"fold\d+", split) is not None
+
+
+def tests_among(splits: Collection[str]) -> list[str]:
+    """Returns the test splits. Beside a `dev` or `val`, and with no `test`, `eval` is one."""
+    if found := [s for s in splits if role(s) == TEST or s.lower() in ("holdout", "heldout")]:
+        return found
+    for_evaluation = [split for split in splits if role(split) == EVAL]
+    found = [split for split in for_evaluation if split.lower().startswith(EVAL)]
+    return found if len(found) < len(for_evaluation) else []

@@ -1,16 +1,15 @@
 """The numbers that text labels and characters get."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfx_audio.common.errors import OptionError
+from tfx_audio.corpora.split_names import TRAIN, is_fold, role
 from tfx_audio.records import views
 
 UNKNOWN = "unknown"
-_logger = logging.getLogger("tfx_audio")
 
 
 class Numbering:
@@ -23,8 +22,7 @@ class Numbering:
             raise OptionError(f"{feature!r} holds bytes, which have no classes. Store it as text.")
         if classes is None:
             self.names = views.sorted_vocabulary(view, feature, symbols)
-            if feature in view.added:
-                _warn_if_splits_may_differ(view, feature, symbols)
+            _check_it_is_trainings(view, feature, symbols)
         else:
             self.names = list(classes)
             _check(view, feature, self.names, symbols)
@@ -61,13 +59,24 @@ def _check(view: views.View, feature: str, names: list[str], symbols: views.Symb
         )
 
 
-def _warn_if_splits_may_differ(view: views.View, feature: str, symbols: views.Symbols) -> None:
-    read = {(reader.dataset.root, reader.split) for reader in view.readers}
-    others = {(r.dataset.root, name) for r in view.readers for name in r.dataset.splits} - read
-    stored = views.Joined(list(map(views.Stored, view.readers)))
-    if others and stored.vocabulary(feature, symbols) != view.vocabulary(feature, symbols):
-        _logger.warning(
-            "%r is numbered by the values that with_columns gave this split alone. Give every "
-            "split the same classes=, so that their numbers agree.",
-            feature,
+def _check_it_is_trainings(view: views.View, feature: str, symbols: views.Symbols) -> None:
+    """Raises if another split, or the dataset that a model trained on, may number differently."""
+    datasets = [reader.dataset for reader in view.readers]
+    names = {name for dataset in datasets for name in dataset.splits}
+    is_inherited = any(
+        feature in d.description.classes or feature in d.description.characters for d in datasets
+    )
+    if not is_inherited and not any(role(name) == TRAIN or is_fold(name) for name in names):
+        raise OptionError(
+            f"{view.place} has no train split, so it may lack a value of {feature!r} and number "
+            "the rest differently. Give the classes that the model learnt, as in "
+            "classes=Records(TRAINING_DATASET).classes()."
         )
+    read = {(reader.dataset.root, reader.split) for reader in view.readers}
+    if feature in view.added and {(d.root, name) for d in datasets for name in d.splits} - read:
+        stored = views.Joined(list(map(views.Stored, view.readers)))
+        if stored.vocabulary(feature, symbols) != view.vocabulary(feature, symbols):
+            raise OptionError(
+                f"{feature!r} has values that with_columns gave this split alone, so other splits "
+                "may number them differently. Give every split the same classes=."
+            )

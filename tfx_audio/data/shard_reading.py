@@ -43,4 +43,7 @@ def with_ops(path: tf.Tensor, count: tf.Tensor) -> tf.data.Dataset:
     # TensorFlow's own error names no file, and a cut between two records gives none. Either way,
     # the empty record that marks the end comes too early.
     marked = records.ignore_errors(log_warning=True).concatenate(tf.data.Dataset.from_tensors(""))
+    # A file that cannot be opened would be tried for ever, so its first byte is read unguarded.
+    opening = tf.data.FixedLengthRecordDataset(path, 1, buffer_size=1).take(1).skip(1)
+    marked = opening.concatenate(marked)
     return marked.enumerate().filter(plain(is_record)).map(plain(lambda _, record: record))

@@ -35,6 +35,8 @@ class Stream:
         self._view, self._spec, self._order, self._only_ops = view, spec, order, only_ops
         self._buffer = int(np.clip(buffer_bytes // max(spec.row_bytes(), KIB), 1, _MOST_SHUFFLED))
         self._shards = [(r, number) for r in view.readers for number in range(len(r.paths))]
+        for reader in view.readers if only_ops else ():
+            reader.check_shards()
         self._patches: ViewPatches | None = None
         if not view.is_whole or view.added & spec.stored.keys():
             self._patches = patches = ViewPatches(view, spec.stored)

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from tfx_audio.common.errors import DecodeError
+from tfx_audio.decoding.conform import LOUDEST_FLOAT
 from tfx_audio.decoding.options import MAX_CHANNELS
 from tfx_audio.decoding.recording import Recording, check_limits
 
-# Decoders overshoot full scale a little. Far beyond it, floats are on an integer's scale.
-_LOUDEST_FLOAT = 16
 _BLOCK_SAMPLES = 1 << 19
 
 
@@ -39,7 +38,7 @@ def checked(audio: Any, rate: Any) -> tuple[np.ndarray, int]:
         samples = samples.T
     check_limits(int(rate), samples.shape[1] if samples.ndim == 2 else 1)
     is_float = samples.dtype.kind == "f" and not (
-        max(samples.max(initial=0), -samples.min(initial=0)) > _LOUDEST_FLOAT
+        max(samples.max(initial=0), -samples.min(initial=0)) > LOUDEST_FLOAT
     )
     if not is_float and samples.dtype not in (np.int16, np.int32):
         raise DecodeError(

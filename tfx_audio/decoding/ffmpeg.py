@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from tfx_audio.common.errors import DecodeError, MissingExtraError, import_extra
+from tfx_audio.common.errors import NEEDS_EXTRA, DecodeError, MissingExtraError, import_extra
 from tfx_audio.decoding.guarded import GuardedFile, library_call
 from tfx_audio.decoding.recording import Recording, check_limits, silence, truncated
 
@@ -29,7 +29,7 @@ def import_av(needed_for: str) -> ModuleType:
     try:
         return import_extra("av", extra="av", needed_for=needed_for)
     except MissingExtraError as error:
-        raise DecodeError(str(error), "needs-extra") from None
+        raise DecodeError(str(error), NEEDS_EXTRA) from None
 
 
 def open_recording(file: IO[bytes], container: str, exact: int, block_bytes: int) -> Recording:

@@ -26,7 +26,7 @@ def read_audio(
     payload_types: Mapping[int, str] | None = None,
     join_calls: bool = False,
 ) -> tuple[np.ndarray, int]:
-    """Returns a file's samples as float32 in [-1, 1], and their rate in Hz.
+    """Returns a file's samples as float32, where 1 is full scale, and their rate in Hz.
 
     The whole recording is returned, so it must fit in memory; `ingest` streams instead.
 

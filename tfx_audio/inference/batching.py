@@ -1,20 +1,22 @@
 """Predicts a stream of recordings in order, with short ones batched by length within a budget."""
 
 import concurrent.futures
+import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from tfx_audio.common.errors import DecodeError
-from tfx_audio.decoding.conform import conform
+from tfx_audio.decoding.conform import conform, fit_for_16_bits
 from tfx_audio.decoding.recording import Recording
-from tfx_audio.inference import predictions
-from tfx_audio.inference.loaded import LoadedModel
+from tfx_audio.inference import predictions, utterances
+from tfx_audio.inference.loaded import Heard, LoadedModel
 from tfx_audio.inference.predictions import Prediction
 from tfx_audio.inference.sources import Item, Origin
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.tasks.task import Pieces
+from tfx_audio.tasks.transcribe import GREEDY, Transcribe
 
 # The bytes of features and activations that a model makes of each sample.
 _BYTES_FOR_A_SAMPLE = 64
@@ -29,23 +31,30 @@ _Waiting = list[tuple[Origin, np.ndarray] | DecodeError]
 
 
 def predicted(
-    model: LoadedModel, items: Iterable[Item], options: IngestOptions
+    model: LoadedModel, items: Iterable[Item], options: IngestOptions, *, with_greedy: bool = False
 ) -> Iterator[Predicted]:
-    """Yields a prediction for each recording, or the reason that it has none."""
+    """Yields a prediction for each recording, or the reason that it has none.
+
+    `with_greedy` adds to a transcript's result the text that the SavedModel alone gives.
+    """
+    decode = functools.partial(_decoded, model, with_greedy)
     piece = options.record_limit // 2
     batch = min(options.memory_limit // 2 // _BYTES_FOR_A_SAMPLE, _MOST_BATCH_SAMPLES, piece)
     # The model works on one group of clips while the next is decoded.
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         running = pool.submit(list[Predicted])
         for waiting, long in _groups(model, items, options, batch):
-            finished, running = running.result(), pool.submit(_of_group, model, waiting, batch)
+            finished, running = (
+                running.result(),
+                pool.submit(_of_group, model, decode, waiting, batch),
+            )
             yield from finished
             if long:
                 yield from running.result()
                 running = pool.submit(list[Predicted])
                 origin, blocks = long
                 try:
-                    yield _decoded(model, origin, model.of_recording(blocks, piece))
+                    yield decode(origin, model.of_recording(blocks, piece))
                 except DecodeError as error:
                     yield origin.named(error)
         yield from running.result()
@@ -80,6 +89,9 @@ def _groups(
 
 def _mono(recording: Recording, model: LoadedModel, options: IngestOptions) -> Iterator[np.ndarray]:
     rate = model.card.sample_rate
+    # A model that was trained on floats takes them at any level.
+    if model.card.pcm16:
+        recording.blocks = fit_for_16_bits(recording.blocks, recording.codec)
     for block in conform(recording, rate=rate, channels=options.channels, encoding="float32"):
         yield block[:, 0] if block.shape[1] == 1 else block.mean(axis=1)
 
@@ -94,15 +106,15 @@ def _head(blocks: Iterator[np.ndarray], most: int) -> list[np.ndarray]:
     return head
 
 
-def _of_group(model: LoadedModel, waiting: _Waiting, most: int) -> list[Predicted]:
+def _of_group(
+    model: LoadedModel, decode: Callable[[Origin, Heard], Predicted], waiting: _Waiting, most: int
+) -> list[Predicted]:
     clips = {n: item[1] for n, item in enumerate(waiting) if not isinstance(item, DecodeError)}
     outputs: dict[int, np.ndarray] = {}
     for numbers in _by_length({n: len(clip) for n, clip in clips.items()}, most):
         outputs |= zip(numbers, model.of_clips([clips[n] for n in numbers]), strict=True)
     return [
-        item
-        if isinstance(item, DecodeError)
-        else _decoded(model, item[0], [(outputs[n], len(clips[n]))])
+        item if isinstance(item, DecodeError) else decode(item[0], [(outputs[n], clips[n])])
         for n, item in enumerate(waiting)
     ]
 
@@ -122,6 +134,25 @@ def _by_length(lengths: dict[int, int], most: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _decoded(model: LoadedModel, origin: Origin, outputs: Pieces) -> tuple[Origin, Prediction]:
+def _decoded(model: LoadedModel, with_greedy: bool, origin: Origin, heard: Heard) -> Predicted:
+    task, card = model.task, model.card
     where = {"path": origin.path, "stream": origin.stream, "id": origin.id}
-    return origin, predictions.decoded(model.task, model.card, outputs, **where)
+    if not (isinstance(task, Transcribe) and card.framing):
+        pieces = ((outputs, len(samples)) for outputs, samples in heard)
+        return origin, predictions.decoded(task, card, pieces, **where)
+    best: list[np.ndarray] = []
+
+    def first_pass() -> Heard:
+        for outputs, samples in heard:
+            best.extend([outputs.argmax(1).astype(np.int32)] * with_greedy)
+            yield outputs, samples
+
+    frames = utterances.respelled(first_pass(), card, model.of_clip)
+    pieces = ((each, len(each) * card.framing.stride) for each in frames)
+    found = predictions.decoded(task, card, pieces, **where)
+    if with_greedy:
+        symbols = np.arange(1 + len(card.labels))
+        plain = dataclasses.replace(card, gram_weight=0.0)
+        greedy = Transcribe().decode(((each[:, None] == symbols, 0) for each in best), plain)
+        found.result[GREEDY] = greedy["text"]
+    return origin, found

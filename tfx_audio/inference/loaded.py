@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -13,21 +13,26 @@ from tfx_audio.features import whisper
 from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
-from tfx_audio.tasks import named
+from tfx_audio.tasks import model_card, named
 from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.network import LENGTH_STEP
-from tfx_audio.tasks.task import Pieces, Task
+from tfx_audio.tasks.task import Task
 
 # Pieces start on the encoder's grid. Each has two of its cores on either side, whose frames are
 # thrown away: one that is encoded without its own margin, and one for the model's reach.
 _CONTEXT_SECONDS = 2 * whisper.CORE / SAMPLE_RATE
 _CONTEXTS_IN_A_PIECE = 4
+_PARTS = ("saved_model.pb", "variables/variables.index", model_card.NAME)
+
+# The model's output for each piece of a recording, with that piece's samples.
+Heard = Iterable[tuple[np.ndarray, np.ndarray]]
 
 
 def latest_version(storage: Storage, folder: str) -> str | None:
-    """Returns the newest numbered model in a folder, as TensorFlow Serving would."""
-    versions = [name for name in storage.children(folder) if name.isdecimal()]
-    return files.join(folder, max(versions, key=int)) if versions else None
+    """Returns the newest numbered model in a folder. One that is still being copied is none."""
+    versions = sorted(filter(str.isdecimal, storage.children(folder)), key=int, reverse=True)
+    paths = (files.join(folder, version) for version in versions)
+    return next((p for p in paths if all(storage.stat(files.join(p, n)) for n in _PARTS)), None)
 
 
 class SavedGraph:
@@ -71,16 +76,24 @@ class LoadedModel(SavedGraph):
         if self.task.name != card.task:
             raise OptionError(f"{path} was trained to {card.task}, not to {self.task.name}.")
 
-    def of_recording(self, blocks: Iterator[np.ndarray], longest_piece: int) -> Pieces:
+    def of_recording(self, blocks: Iterator[np.ndarray], longest_piece: int) -> Heard:
         """Yields the outputs for mono blocks of any length in all."""
         if self.card.framing:
             return self._frames(blocks)
-        return ((self.of_clip(p), len(p)) for p in pieces(blocks, longest_piece))
+        return ((self.of_clip(piece), piece) for piece in pieces(blocks, longest_piece))
+
+    def of_clip(self, samples: np.ndarray) -> np.ndarray:
+        return self._unless_silent(super().of_clip(samples), samples)
 
     def of_clips(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Returns what `of_clip` gives for each, from one call if the model allows it."""
-        is_batched = len(clips) > 1 and self._ignores_other_rows
-        return self._of_batch(clips) if is_batched else list(map(self.of_clip, clips))
+        if len(clips) > 1 and self._ignores_other_rows:
+            return list(map(self._unless_silent, self._of_batch(clips), clips))
+        return list(map(self.of_clip, clips))
+
+    def _unless_silent(self, outputs: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """Does for every stored model what the graph of a newer one does itself."""
+        return np.zeros_like(outputs) if self.task.activation and not samples.any() else outputs
 
     def _of_batch(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         lengths = np.array(list(map(len, clips)), np.int64)
@@ -114,7 +127,7 @@ class LoadedModel(SavedGraph):
             return None
         return self.card.labels[number] if 0 <= number < len(self.card.labels) else None
 
-    def _frames(self, blocks: Iterator[np.ndarray]) -> Pieces:
+    def _frames(self, blocks: Iterator[np.ndarray]) -> Heard:
         """Yields the frames that one call on the whole recording would give, a piece at a time."""
         assert self.card.framing
         stride, grid = self.card.framing.stride, self.card.framing.hop * LENGTH_STEP
@@ -125,11 +138,8 @@ class LoadedModel(SavedGraph):
         for piece in cut(blocks, stretches, core + 2 * context):
             assert piece.samples is not None
             before = piece.tag - piece.offset
-            frames, left = (
-                self.of_clip(piece.samples)[before // stride :],
-                len(piece.samples) - before,
-            )
-            if left < core + context:
+            frames, left = self.of_clip(piece.samples)[before // stride :], piece.samples[before:]
+            if len(left) < core + context:
                 yield frames, left
                 return
-            yield frames[: core // stride], core
+            yield frames[: core // stride], left[:core]

@@ -38,13 +38,15 @@ class Prediction:
 class Classification(Prediction):
     """The likeliest `label`, its probability as `score`, and all `scores`, the highest first.
 
+    The `label` of digital silence is None.
+
     Examples:
         >>> found = tfx_audio.load_model("out").predict("new.wav")
         >>> found.label, list(found.scores)
         ('low', ['low', 'high'])
     """
 
-    label: str
+    label: str | None
     score: float
     scores: dict[str, float] = dataclasses.field(repr=False)
 

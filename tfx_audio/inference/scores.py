@@ -3,7 +3,9 @@
 import collections
 import dataclasses
 import heapq
-from collections.abc import Callable, Iterator
+import itertools
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,32 +13,46 @@ import numpy as np
 from tfx_audio.common import progress
 from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError, DecodeError
-from tfx_audio.inference import batching, sources
+from tfx_audio.corpora.split_names import TRAIN
+from tfx_audio.decoding import arrays
+from tfx_audio.inference import batching, intervals, sources
 from tfx_audio.inference.loaded import LoadedModel
+from tfx_audio.inference.unheard import NEW, Unheard
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import decoder, table
+from tfx_audio.ingestion.splitting import groups
+from tfx_audio.records import decoder, events, pieces, table
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.layout import Dataset
+from tfx_audio.records.pieces import Whole
 from tfx_audio.records.reader import open_view
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.records.views import Stored, View, symbols_in
-from tfx_audio.tasks import Classify
+from tfx_audio.records.views import Selected, View
+from tfx_audio.storage.files import Storage
+from tfx_audio.tasks import Classify, heard
+from tfx_audio.tasks.heard import TRAINED, TUNED
 from tfx_audio.tasks.tally import Tally
 from tfx_audio.tasks.task import Counts, Result, Task
+from tfx_audio.tasks.transcribe import GREEDY_METRIC
 
 SPEAKER, UNSEEN = "speaker", "(unseen)"
 _MISTAKES, _MOST_SPEAKERS, _MOST_SPEAKER_COUNTS = 12, 10_000, 500_000
+_FEWEST_SPEAKERS = 5
 
 
 @dataclasses.dataclass(frozen=True)
 class Mistake:
-    """A record, by its split and its number there, with what it should have got and what it got."""
+    """A record, by its split and its number there, with what it should have got and what it got.
+
+    A long clip is `pieces` records from that one on, each of `piece_seconds`.
+    """
 
     split: str
     number: int
     id: str
     truth: dict[str, Any]
     result: Result
+    pieces: int = 1
+    piece_seconds: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +61,11 @@ class Scores:
 
     Attributes:
         figures: The task's `metric`, and any others.
+        interval, interval_by: The metric's 95% interval, and what was taken to be independent.
+        left_out: How many clips were not scored, as the model `trained` or was `tuned` on them.
+        is_tuned: Whether some of the scored clips chose the model's epoch and thresholds.
+        caveats: What else a reader of the figure must know.
+        unscored: The model's labels that none of the clips has.
         trivial: The metric of a model that ignores the audio.
         slices: By `label` and by `speaker`, the metric and the `records` of each value.
         confusion: For a classifier, counts of (true label, predicted label) that occur.
@@ -58,6 +79,12 @@ class Scores:
     splits: list[str]
     records: int
     figures: dict[str, float]
+    interval: tuple[float, float] | None
+    interval_by: str
+    left_out: dict[str, int]
+    is_tuned: bool
+    caveats: list[str]
+    unscored: list[str]
     trivial: float
     slices: dict[str, dict[str, dict[str, float]]]
     confusion: list[tuple[str, str, int]]
@@ -70,6 +97,23 @@ class Scores:
 
     def shown(self, figure: float) -> str:
         return format(figure, self.format)
+
+    def line(self, noun: str, where: str = "", *, is_headline: bool = True) -> str:
+        """Returns the figure with all that must be quoted beside it. `noun` names a record."""
+        line = f"{self.title} {self.shown(self.value)} on {counted(self.records, noun)}{where}"
+        if self.interval:
+            low, high = map(self.shown, self.interval)
+            line += f" (95% interval {low} to {high}, by {self.interval_by})"
+        else:
+            line += " (no interval, as they are of one recording)"
+        remarks = []
+        if self.is_tuned:
+            optimistic = "so the figure is optimistic" if is_headline else "so it is not the score"
+            remarks.append(f"they chose the model's epoch and thresholds, {optimistic}")
+        if self.figures.get(GREEDY_METRIC, self.value) != self.value:
+            greedy = self.shown(self.figures[GREEDY_METRIC])
+            remarks.append(f"a server's greedy_text has {greedy}")
+        return "; ".join([line, *remarks, *self.caveats])
 
     def weakest(self, column: str) -> list[tuple[str, dict[str, float]]]:
         sign = -1 if self.is_error else 1
@@ -86,41 +130,63 @@ def score(
     model: LoadedModel,
     dataset: Dataset,
     splits: list[str],
+    options: IngestOptions,
     *,
-    trained_on: str | None,
+    with_tuned: bool = False,
     on_result: Callable[[Row, Result], None] = lambda row, result: None,
 ) -> Scores:
-    """Scores each whole record as `predict` would. Speakers are compared with `trained_on`."""
+    """Scores whole clips as `predict` would, but none that the model trained on.
+
+    Those that chose its epoch are left out too, unless `with_tuned` or they are all that is left.
+    """
     task, view = model.task, open_view(dataset.root, splits, storage=dataset.storage)
     _check(model, view)
     if not any(has_answers(dataset, split, task) for split in splits):
         raise CorpusError(f"No clip in {', '.join(splits)} has any {task.target}. {task.advice}")
-    overall, speakers, options = Tally(), _Speakers(), IngestOptions()
+    unheard = Unheard(model, view, options.memory_limit)
+    kinds = {NEW, TUNED} if with_tuned or not unheard.counts[NEW] else {NEW}
+    if not (count := sum(unheard.counts[kind] for kind in kinds)):
+        raise CorpusError(
+            f"The model trained on all {counted(unheard.counts[TRAINED], 'clip')} of "
+            f"{', '.join(splits)}, so their score would say nothing. Give clips that it has not "
+            "heard."
+        )
+
+    def chosen() -> Iterator[Whole]:
+        return (whole for whole, kind in unheard.clips() if kind in kinds)
+
+    overall, speakers, recordings = Tally(), _Speakers(), _Recordings()
     worst: list[tuple[float, int, Mistake]] = []
-    for position, found in enumerate(batching.predicted(model, _labelled(model, view), options)):
-        progress.report(f"Scoring {', '.join(splits)}", position, view.count)
+    items = _labelled(model, view, chosen, options)
+    for position, found in enumerate(batching.predicted(model, items, options, with_greedy=True)):
+        progress.report(f"Scoring {', '.join(splits)}", position, count)
         if isinstance(found, DecodeError):
             raise found
-        (split, number, row), result = found[0].note, found[1].result
+        (split, number, whole, row), result = found[0].note, found[1].result
         overall.add(task, counts := task.count(row, result))
-        speakers.add(model, str(row.get(SPEAKER, "")), counts)
+        speakers.add(task, row, counts, recordings.add(task, row, counts))
         on_result(row | {"split": split}, result)
         if (mistake_size := task.mistake_size(row, result)) > 0:
             truth = {name: np.asarray(row[name]).tolist() for name in task.columns}
-            mistake = Mistake(split, number, str(row["id"]), truth, result)
+            length = len(whole.positions), whole.piece_seconds
+            mistake = Mistake(split, number, str(row["id"]), truth, result, *length)
             (heapq.heappush if len(worst) < _MISTAKES else heapq.heappushpop)(
                 worst, (mistake_size, -position, mistake)
             )
     if not overall.records:
         raise CorpusError(f"No clip in {', '.join(splits)} has audio and {task.target} both.")
-    slices = {"label": task.by_label(overall.counts), SPEAKER: speakers.figures(model)}
-    known = set(model.card.labels)
-    warnings = [*speakers.warnings(dataset, trained_on), *_unseen(slices["label"].keys() - known)]
-    if skipped := view.count - overall.records:
-        warnings.append(f"Skipped {counted(skipped, 'record')} with no {task.target} or audio.")
+    figures, by_label = task.figures(overall.counts), task.by_label(overall.counts)
+    slices = {"label": by_label, SPEAKER: speakers.figures(task)}
+    known, scored = set(model.card.labels), {n for n, f in by_label.items() if f.get("records", 1)}
+    left_out = {kind: unheard.counts[kind] for kind in (TRAINED, TUNED) if kind not in kinds}
+    by_speaker = len(speakers.names) >= _FEWEST_SPEAKERS
+    warnings = [*speakers.warnings(), *_unseen(by_label.keys() - known)]
+    caveats = [*speakers.caveats(model, dataset, splits), *_left_out(model, left_out)]
+    if skipped := count - overall.records:
+        caveats.append(f"skipped {counted(skipped, 'record')} with no {task.target} or audio")
     confusion: Counts = collections.Counter()
-    for (true, said), count in overall.counts.items() if isinstance(task, Classify) else ():
-        confusion[true if true in known else UNSEEN, said] += count
+    for (true, said), times in overall.counts.items() if isinstance(task, Classify) else ():
+        confusion[true if true in known else UNSEEN, said or "(silence)"] += times
     return Scores(
         task=task.name,
         metric=task.metric,
@@ -129,10 +195,18 @@ def score(
         is_error=task.is_error,
         splits=splits,
         records=overall.records,
-        figures=task.figures(overall.counts),
+        figures=figures,
+        interval=(speakers if by_speaker else recordings).groups.interval(
+            task, figures[task.metric], recordings.count
+        ),
+        interval_by=SPEAKER if by_speaker else "recording",
+        left_out={kind: left_out.get(kind, 0) for kind in (TRAINED, TUNED)},
+        is_tuned=TUNED in kinds and unheard.counts[TUNED] > 0,
+        caveats=caveats,
+        unscored=sorted(known - scored) if by_label else [],
         trivial=task.trivial(overall.counts),
         slices={column: found for column, found in slices.items() if found},
-        confusion=[(true, said, count) for (true, said), count in sorted(confusion.items())],
+        confusion=[(true, said, times) for (true, said), times in sorted(confusion.items())],
         mistakes=[mistake for *_, mistake in sorted(worst, reverse=True)],
         warnings=warnings,
     )
@@ -157,16 +231,65 @@ def _check(model: LoadedModel, view: View) -> None:
     sources.check_waveforms(view)
 
 
-def _labelled(model: LoadedModel, view: View) -> Iterator[sources.Item]:
-    target = model.task.target
-    for reader, number, record, _ in view.stored_records():
+def _labelled(
+    model: LoadedModel, view: View, chosen: Callable[[], Iterator[Whole]], options: IngestOptions
+) -> Iterator[sources.Item]:
+    task, spelled = model.task, _Spelling(model.card.labels, options.case_sensitive)
+    positions = (np.arange(whole.positions.start, whole.positions.stop) for whole in chosen())
+    stored = Selected(view, positions).stored_records()
+    for whole in chosen():
+        reader, number, record, _ = next(stored)
+        later = (each[2] for each in itertools.islice(stored, len(whole.positions) - 1))
         row = decoder.decode(record)
-        if target == Classify.target:
-            row[target] = model.trained_label(bytes(decoder.without_flac(record))) or row[target]
-        if len(row[AUDIO]) and model.task.is_labelled(row):
+        if task.target == Classify.target:
+            learnt = model.trained_label(bytes(decoder.without_flac(record)))
+            row[task.target] = learnt or spelled(row[task.target])
+        if whole.positions[1:]:
+            row |= {"id": whole.name}
+            row |= pieces.events_of(view, whole) if events.LABELS in task.columns else {}
+        if task.target in groups.LABEL_FEATURES[1:]:
+            row[task.target] = list(map(spelled, row[task.target]))
+        if len(row[AUDIO]) and task.is_labelled(row):
             name = str(row.setdefault("id", f"{reader.split}[{number}]"))
-            origin = sources.Origin(id=name, note=(reader.split, number, row))
-            yield sources.of_record(origin, row, model.card.sample_rate)
+            origin = sources.Origin(id=name, note=(reader.split, number, whole, row))
+            item = sources.of_record(origin, row, model.card.sample_rate)
+            if not isinstance(item, DecodeError):
+                item[1].blocks = itertools.chain(item[1].blocks, _blocks(later, item[1].rate))
+            yield item
+        collections.deque(later, maxlen=0)
+
+
+def _blocks(records: Iterable[memoryview], rate: int) -> Iterator[np.ndarray]:
+    for record in records:
+        yield from arrays.recording_of(decoder.decode(record, [AUDIO])[AUDIO], rate).blocks
+
+
+class _Spelling:
+    """Spells a record's label as the model does, if they are the same text."""
+
+    def __init__(self, labels: list[str], is_case_sensitive: bool) -> None:
+        self._exact = {unicodedata.normalize("NFC", label): label for label in labels}
+        self._folded = {} if is_case_sensitive else {n.casefold(): n for n in self._exact}
+
+    def __call__(self, label: Any) -> Any:
+        if not isinstance(label, str):
+            return label
+        if (text := unicodedata.normalize("NFC", label)) in self._exact:
+            return self._exact[text]
+        if learnt := self._folded.get(text.casefold()):
+            raise CorpusError(
+                f"A clip is labelled {label!r}, and the model learnt {learnt!r}. Spell them alike, "
+                "or if they are two labels, pass --case-sensitive."
+            )
+        return label
+
+
+def _left_out(model: LoadedModel, counts: dict[str, int]) -> Iterator[str]:
+    if not (model.card.heard and model.card.heard.is_whole):
+        yield "the model does not list all that it trained on, so some of these may be among that"
+    reasons = {TRAINED: "the model trained on", TUNED: "chose its epoch and thresholds"}
+    if found := [f"{counted(n, 'clip')} that {reasons[kind]}" for kind, n in counts.items() if n]:
+        yield "left out " + " and ".join(found)
 
 
 def _unseen(labels: set[str]) -> list[str]:
@@ -174,44 +297,63 @@ def _unseen(labels: set[str]) -> list[str]:
     return [f"The model never learnt {shown}, so it misses every one."] if labels else []
 
 
+class _Recordings:
+    """Tallies by source recording. The clips of one file are stored together."""
+
+    def __init__(self) -> None:
+        self.groups, self.count = intervals.Groups(), 0
+        self._recent: collections.OrderedDict[str, None] = collections.OrderedDict()
+
+    def add(self, task: Task, row: Row, counts: Counts) -> str:
+        source = str(row.get("source", row["id"]))
+        name = min(groups.recordings_of(source, row), default=source)
+        self.groups.add(task, name, counts)
+        self.count += name not in self._recent
+        self._recent[name] = None
+        if len(self._recent) > _MOST_SPEAKERS:
+            self._recent.popitem(last=False)
+        return name
+
+
 class _Speakers:
     """A tally for each speaker, until there are too many to hold."""
 
     def __init__(self) -> None:
-        self._tallies: dict[str, Tally] = collections.defaultdict(Tally)
+        self.groups = intervals.Groups()
+        self.names: dict[str, Tally] = collections.defaultdict(Tally)
         self._size, self._is_full = 0, False
 
-    def add(self, model: LoadedModel, speaker: str, counts: Counts) -> None:
-        if not speaker or (speaker not in self._tallies and len(self._tallies) >= _MOST_SPEAKERS):
+    def add(self, task: Task, row: Row, counts: Counts, recording: str) -> None:
+        speaker = ", ".join(groups.texts(row.get(SPEAKER)))
+        self.groups.add(task, speaker or f"\n{recording}", counts)
+        if not speaker or (speaker not in self.names and len(self.names) >= _MOST_SPEAKERS):
             self._is_full |= bool(speaker)
             return
-        tally = self._tallies[speaker]
+        tally = self.names[speaker]
         self._size -= len(tally.counts)
-        tally.add(model.task, collections.Counter() if self._is_full else counts)
+        tally.add(task, collections.Counter() if self._is_full else counts)
         self._size += len(tally.counts)
         self._is_full |= self._size > _MOST_SPEAKER_COUNTS
 
-    def figures(self, model: LoadedModel) -> dict[str, dict[str, float]]:
-        metric, tallies = model.task.metric, {} if self._is_full else self._tallies
+    def figures(self, task: Task) -> dict[str, dict[str, float]]:
         return {
-            name: {metric: model.task.figures(tally.counts)[metric], "records": tally.records}
-            for name, tally in sorted(tallies.items())
+            name: {task.metric: task.figures(tally.counts)[task.metric], "records": tally.records}
+            for name, tally in sorted({} if self._is_full else self.names.items())
         }
 
-    def warnings(self, dataset: Dataset, trained_on: str | None) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         if self._is_full:
             yield "There are too many speakers and scores to give results by speaker."
-        if not trained_on or not (train := Stored(SplitReader(dataset, trained_on))).is_column(
-            SPEAKER
-        ):
-            return
-        shared = symbols_in(
-            train.column(SPEAKER), lambda found: {*map(str, found)} & {*self._tallies}
-        )
+
+    def caveats(self, model: LoadedModel, dataset: Dataset, splits: list[str]) -> Iterator[str]:
+        names, shared = list(self.names), set[str]()
+        if model.card.heard:
+            shared = heard.known_speakers(Storage.of(), model.folder, model.card.heard, names)
+        elif TRAIN in dataset.splits and TRAIN not in splits:
+            for found in heard.speakers_of(SplitReader(dataset, TRAIN)):
+                shared |= self.names.keys() & found
         if shared:
             yield (
-                f"Of these {counted(len(self._tallies), 'speaker')}, {len(shared):,} "
-                f"{'is' if len(shared) == 1 else 'are'} in {trained_on} too, so the model will do "
-                f"worse on new voices. Use --split-by speaker, or --hold-out "
-                f"test:speaker=NAME."
+                f"of their {counted(len(names), 'speaker')}, {len(shared):,} "
+                f"{'is' if len(shared) == 1 else 'are'} in train too, so new voices will do worse"
             )

@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from tfx_audio.common.cells import spreadsheet_safe
-from tfx_audio.common.checks import printable
+from tfx_audio.common.cells import guarded
 from tfx_audio.common.errors import Error
 from tfx_audio.corpora import file_kinds
 from tfx_audio.inference.predictions import Event
 from tfx_audio.inference.sources import Origin
 from tfx_audio.storage import files, scratch
-from tfx_audio.storage.files import Storage
+from tfx_audio.storage.outputs import Outputs
 
 _RAVEN_HEADER = ("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)",
                  "High Freq (Hz)", "Annotation", "Score")  # fmt: skip
@@ -19,14 +18,26 @@ _RAVEN_HEADER = ("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)
 Rows = Iterator[Sequence[object]]
 
 
+def _cell(label: str, *, is_csv: bool = False) -> str:
+    """Quotes a label where ingest would otherwise read another."""
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", label):
+        raise Error(
+            f"The label {label!r} has a tab, a line end or another control character, which a "
+            "track cannot hold. Use --json, or rename the label and train again."
+        )
+    is_quoted = label.startswith('"') and (is_csv or label.endswith('"'))
+    needs_quotes = is_quoted or (not is_csv and (label != label.strip() or label[:1] in ",;"))
+    return '"' + label.replace('"', '""') + '"' if needs_quotes else label
+
+
 def _audacity(events: list[Event], rate: int) -> Rows:
-    return ((f"{e.start:.6f}", f"{e.end:.6f}", printable(e.label)) for e in events)
+    return ((f"{e.start:.6f}", f"{e.end:.6f}", _cell(e.label)) for e in events)
 
 
 def _raven(events: list[Event], rate: int) -> Rows:
     yield _RAVEN_HEADER
     for number, e in enumerate(events, 1):
-        label = spreadsheet_safe(printable(e.label))
+        label = _cell(guarded(e.label), is_csv=True)
         yield number, "Spectrogram 1", 1, e.start, e.end, 0, rate // 2, label, f"{e.score:.4f}"
 
 
@@ -39,10 +50,9 @@ _FORMS: dict[str, tuple[str, Callable[[list[Event], int], Rows]]] = {
 class TrackWriter:
     """Writes a file for each recording, at its own place under a folder."""
 
-    def __init__(self, form: str, folder: str, rate: int, *, overwrite: bool) -> None:
+    def __init__(self, form: str, folder: str, rate: int, outputs: Outputs) -> None:
         self._suffix, self._rows = _FORMS[form]
-        self._folder, self._rate, self._overwrite = files.absolute(folder), rate, overwrite
-        self._storage = Storage.of()
+        self._folder, self._rate, self._outputs = files.absolute(folder), rate, outputs
         self._written = scratch.database("CREATE TABLE written (path BLOB PRIMARY KEY)")
 
     def write(self, origin: Origin, events: list[Event]) -> None:
@@ -61,12 +71,7 @@ class TrackWriter:
                 f"{origin} and an earlier recording would both be written to {path}. Give the "
                 "folder that holds them both, or rename one."
             )
-        if not self._overwrite and self._storage.stat(path):
-            raise Error(
-                f"{path} exists, and may hold your own labels. Choose another folder, or pass "
-                "--overwrite."
-            )
-        with self._storage.create(path) as file:
+        with self._outputs.create(path) as file:
             for row in self._rows(events, self._rate):
                 file.write(("\t".join(map(str, row)) + "\n").encode())
 

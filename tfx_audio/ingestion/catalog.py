@@ -7,26 +7,31 @@ from typing import Any
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import CorpusError
-from tfx_audio.corpora import splits
 from tfx_audio.corpora.inventory import Inventory
 from tfx_audio.corpora.layouts import given_rows
 from tfx_audio.corpora.layouts.detect import scan
 from tfx_audio.corpora.layouts.given_rows import GivenRows
 from tfx_audio.corpora.notes import Notes
+from tfx_audio.corpora.opener import Opener
 from tfx_audio.corpora.references import Inputs, Reference, Reject
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.corpora.split_evidence import SplitColumns, UnusedNames
-from tfx_audio.corpora.split_names import TEST, TRAIN, role
+from tfx_audio.corpora.split_names import TRAIN, role
 from tfx_audio.corpora.tables import cell_values
-from tfx_audio.ingestion import new_splits, own_splits
+from tfx_audio.ingestion import own_splits, spellings
 from tfx_audio.ingestion.clip_features import ClipFeatures
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting import groups
+from tfx_audio.ingestion.splitting.hold_out import HoldOut
+from tfx_audio.ingestion.splitting.policy import Pipeline, SplitPolicy
 from tfx_audio.records import events
 from tfx_audio.storage import scratch
 from tfx_audio.storage.locations import PARQUET, STREAM, FileLocation
 
 Source = Selection | GivenRows
 
+# For a file whose header gives no length.
+_TYPICAL_BYTES_A_SECOND = 16_000
 _STORED_AGAIN = (
     "Their recording is stored whole for another row too; if the rows are stretches of it, give "
     "--columns start=COLUMN,end=COLUMN"
@@ -34,9 +39,9 @@ _STORED_AGAIN = (
 _SCHEMA = """CREATE TABLE clips (
     id TEXT UNIQUE,
     own TEXT,  -- The corpus's own split.
-    fixed TEXT,  -- The split that the caller or hold_out gave.
-    key TEXT,  -- What assigns it to a new split.
-    labelled INT,
+    given TEXT, held TEXT,  -- The splits that the caller and hold_out gave.
+    unit TEXT,  -- What it is dealt with.
+    labelled INT, answered INT,
     folder TEXT, origin TEXT,  -- These may name its split, if it has none.
     sequence TEXT, shuffled INT, offset INT, pass INT, start REAL,  -- Its place in the order.
     clip BLOB)"""
@@ -46,28 +51,32 @@ class Catalog:
     """Lists a corpus into a database on disk.
 
     Args:
-        eval_fraction: See `SplitPolicy`.
+        pipeline: What a pipeline needs of the splits, if this is for one.
         reject: Called with each input that is left out.
+
+    Attributes:
+        dealt: The splits that `clips` dealt, and did not take from the corpus.
     """
 
     def __init__(
         self,
         sources: Sequence[Source],
         options: IngestOptions,
-        eval_fraction: float | None,
+        pipeline: Pipeline | None,
         reject: Callable[[Reject], None],
         format_version: int,
     ) -> None:
-        if eval_fraction is None:
+        if pipeline is None:
             options.check_split_by_is_used()
-        self._options, self._eval_fraction, self._reject = options, eval_fraction, reject
+        self._options, self._pipeline, self._reject = options, pipeline, reject
         self._storage, self._format_version = sources[0].storage, format_version
         self._clip_features = ClipFeatures(options, has_lists=format_version > 1)
         self._columns = cell_values.Columns(has_lists=format_version > 1)
-        self._split_columns, self._hold_out = SplitColumns(), splits.HoldOut(options)
+        self._split_columns, self._hold_out = SplitColumns(), HoldOut(options)
         self._db = scratch.database(_SCHEMA)
         self.notes = Notes()
         self.count = self.source_bytes = 0
+        self.dealt: set[str] = set()
         self._last_place: FileLocation | None = None
         self.found = "; ".join(dict.fromkeys([self._list(source) for source in sources]))
         self._sources = self._columns.features()
@@ -95,17 +104,19 @@ class Catalog:
         used, has_events = set[str](), events.are_in(self.features)
         in_train = {own for own in needs_label if role(own or TRAIN) == TRAIN}
         unused_names, whole = UnusedNames(), None
-        policy = splits.SplitPolicy(
-            [*filter(None, needs_label)], self._options, self._eval_fraction
-        )
-        with contextlib.closing(policy):
-            targets = {own: policy.whole(own or TRAIN) for own in needs_label}
-            new_splits.define_assign(self._db, policy, self._options, targets, self.notes)
-            # Format 1 left a split empty, and must still be planned as it was made.
-            if self._format_version > 1 or self._options.folds:
-                new_splits.settle(self._db, policy, self._storage, targets, needs_label, self.notes)
-            for split, own, key, has_label, blob in self._db.execute(
-                "SELECT assign(own, fixed, key) AS split, own, key, labelled, clip FROM clips"
+        answers: dict[str, bool] = {}
+        for own, is_answered in self._db.execute("SELECT own, max(answered) FROM clips GROUP BY 1"):
+            answers[own or TRAIN] = answers.get(own or TRAIN) or bool(is_answered)
+        policy = SplitPolicy(answers, self._options, self._pipeline)
+        with contextlib.closing(policy), spellings.CaseCheck() as cases:
+            if not all(map(policy.fixed, answers)):
+                policy.deal(self._to_deal(policy, needs_label), self.notes)
+            self.dealt = policy.dealt
+            self._db.create_function("assign", 3, policy.split_of, deterministic=True)
+            for split, own, unit, asked, has_label, blob in self._db.execute(
+                "SELECT CASE WHEN held IS NULL AND given IS NOT NULL THEN given"
+                f" ELSE assign(coalesce(own, '{TRAIN}'), held, unit) END AS split,"
+                " own, unit, coalesce(given, held), labelled, clip FROM clips"
                 " ORDER BY sequence, CASE WHEN sequence = '' THEN split END, shuffled, offset,"
                 " pass, start, id"
             ):
@@ -120,7 +131,7 @@ class Catalog:
                     self.notes.add(
                         "no-label", "Kept with an empty label, like their whole split", id_
                     )
-                if key is None:
+                if unit is None and not policy.fixed(own or TRAIN, asked):
                     reason = (
                         f"it has no {self._options.split_by} to choose a split by. Give it one."
                     )
@@ -130,6 +141,8 @@ class Catalog:
                 if has_events and (problem := events.problem(features)):
                     self._reject(Reject(source, "events", problem))
                     continue
+                if not self._options.case_sensitive:
+                    cases.see(id_, features)
                 if features.get("text") == "":
                     self.notes.add("no-text", "Kept with empty text, having no transcript", id_)
                 if own in in_train:
@@ -140,8 +153,34 @@ class Catalog:
                 yield Reference(id_, source, FileLocation(*place), features, split, *span)
         unused_names.warn(self.notes)
         for name in self._options.splits or ():
-            if name not in used:
+            if name not in used and name in self.dealt:
                 self.notes.add_empty_split(name)
+
+    def _to_deal(
+        self, policy: SplitPolicy, needs_label: dict[str | None, bool]
+    ) -> Iterator[groups.Clip]:
+        read = {name: found for name, found in self._sources.items() if groups.is_read(name)}
+        query = (
+            "SELECT own, unit, labelled, clip FROM clips"
+            " WHERE given IS NULL AND held IS NULL AND unit IS NOT NULL"
+        )
+        # In stored order, since going back in a compressed archive is slow.
+        rows = self._db.execute(query + " ORDER BY sequence, offset, rowid" * policy.needs_seconds)
+        with contextlib.closing(rows), contextlib.closing(Opener(self._storage)) as opener:
+            last, header = None, None
+            for own, unit, has_label, blob in rows:
+                if policy.fixed(own or TRAIN) or (needs_label[own] and not has_label):
+                    continue
+                _, source, place, features, start, end, _, in_samples = marshal.loads(blob)
+                seconds = 0.0
+                if policy.needs_seconds:
+                    if place != last and (end is None or in_samples):
+                        last, header = place, opener.header(source, FileLocation(*place))
+                    rate = header.rate if header and in_samples else 1
+                    length = header.seconds if header else place[1] / _TYPICAL_BYTES_A_SECOND
+                    seconds = max(0.0, (length if end is None else end / rate) - start / rate)
+                features = cell_values.convert(features, read)
+                yield groups.Clip.of(unit, own or TRAIN, source, features, seconds)
 
     def _list(self, source: Source) -> str:
         """Adds a source's clips, and returns what it was taken to be."""
@@ -174,29 +213,31 @@ class Catalog:
             return found
         features, own = found
         id_ = source if item.id == item.source else item.id
-        # The key is the name within the selection, which a new span's folder does not change.
-        key, by = item.source, self._options.split_by
+        # The unit is the name within the selection, which a new span's folder does not change.
+        unit: str | None = groups.unit_of(item.source, None)
+        held, by = None, self._options.split_by
         if by or self._options.hold_out:
             named = (
                 {"labels": features.get("label")} | features | {"id": id_, "source": item.source}
             )
-            key = cell_values.as_text(named.get(by or "source"))
             held = self._hold_out.split_of(named)
-            if held and role(own or "") == TEST != role(held):
-                self.notes.add("left-test", "Taken out of the corpus's test split by hold_out", id_)
-            fixed = held or fixed
+            if by:
+                chosen = cell_values.as_text(named.get(by))
+                unit = groups.unit_of(item.source, chosen) if chosen else None
         label = cell_values.as_text(features.get("label"))
         is_sequential = place.kind in (STREAM, PARQUET)
         span = item.start, item.end, item.channel, item.in_samples
         row = [
             own,
             fixed,
-            key or None,
+            held,
+            unit,
             bool(label),
+            bool(label or (self._pipeline and groups.has_answer(features))),
             own_splits.folder_of(item.source, label) if item.origin and not own else None,
             item.origin,
             ascii(place.path) if is_sequential else "",
-            0 if is_sequential else splits.stable_hash(source, b"order"),
+            0 if is_sequential else groups.stable_hash(source, b"order"),
             place.offset,
             2 * (-1 if item.channel is None else item.channel) + item.in_samples,
             item.start,
@@ -221,7 +262,7 @@ class Catalog:
         return None
 
     def _insert(self, id_: str, row: list[Any], clip: tuple[Any, ...]) -> bool:
-        query = "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         return self._db.execute(query, (id_, *row, marshal.dumps((id_, *clip)))).rowcount > 0
 
     def _check_options(self) -> None:

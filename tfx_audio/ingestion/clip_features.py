@@ -10,6 +10,7 @@ from tfx_audio.corpora.options import CorpusOptions
 from tfx_audio.corpora.references import Reference, Reject
 from tfx_audio.corpora.tables import cell_values
 from tfx_audio.decoding.headers import CAPTURE_SUFFIXES
+from tfx_audio.ingestion import spellings
 from tfx_audio.records.clip_encoder import CLIP_FEATURES
 from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING
 
@@ -52,6 +53,8 @@ class ClipFeatures:
                 features[name] = cell_values.as_labels(features[name], self._separator)
         if self._has_lists and type(text := features.get("text")) is list and len(text) == 1:
             features["text"] = text[0]
+        for name in features.keys() & spellings.NAMING_FEATURES:
+            features[name] = spellings.composed(features[name])
         return features, own
 
     def named_label(self, features: dict[str, Any]) -> str:

@@ -2,26 +2,36 @@
 
 import collections
 import contextlib
+import dataclasses
+import itertools
 import json
 import math
 import shutil
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError, DatasetError
 from tfx_audio.corpora.references import Reject
+from tfx_audio.decoding import conform
 from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
 from tfx_audio.ingestion.review import reviewed
+from tfx_audio.ingestion.splitting.copies import CAUSE, Copies
 from tfx_audio.records import checksums, layout
 from tfx_audio.records.clip_encoder import clip_features
 from tfx_audio.records.description import FORMAT_VERSION, Contents, Description, Split
-from tfx_audio.records.parts import join_parts
+from tfx_audio.records.parts import join_parts, thinned
 from tfx_audio.records.publish import Publisher
+from tfx_audio.records.shard_writer import Part
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.views import Joined, Stored
 from tfx_audio.records.warnings import Warnings
-from tfx_audio.storage import files
+from tfx_audio.storage import files, scratch
+
+_MOST_LOST, _USUAL_FRACTION = 1 / 20, IngestOptions.max_reject_fraction
 
 
 def dataset_to_keep(
@@ -109,9 +119,7 @@ class Output:
             rejected.update(marker.rejected)
             changed.update(marker.changed)
             notes.merge(marker.warnings)
-        with self._storage.create(files.join(self.staging, layout.REJECTS)) as file:
-            self._copy_rejects(markers, file)
-            rejects_crc = checksums.of_written(file)
+        rejects_crc = self._write_rejects(markers, None)
         accepted = sum(marker.accepted for marker in markers)
         self._check_rejects(accepted, rejected)
         names = self._options.in_order({split for marker in markers for split in marker.parts})
@@ -130,8 +138,54 @@ class Output:
             reading=self._plan.reading,
             splits={name: self._join(name, markers) for name in names},
         )
-        description = reviewed(description, self._publisher, {}, self._options)
+        if len(names) > 1:
+            with scratch.as_storage_errors():
+                description = self._without_copies(description, markers)
+        description = reviewed(description, self._publisher, self._options)
         self._publisher.commit(description, self._publisher.prepare(overwrite=True))
+
+    def _without_copies(self, made: Description, markers: list[staging.Marker]) -> Description:
+        """Writes again the parts that hold a copy of held-out audio, and lists those copies."""
+        staged, options = self._publisher.staged(made), self._options
+        view = Joined([Stored(SplitReader(staged, name)) for name in made.splits])
+        found = Copies(view, view.stored_splits(), self._plan.dealt, options.memory_limit)
+        if not found.count:
+            return made
+        notes = Warnings()
+        notes.merge(made.warnings)
+        crc = self._write_rejects(markers, lambda f: found.report(f, notes, strict=options.strict))
+        is_kept, splits = (split is not None for split in found.destinations()), {}
+        for reader in view.readers:
+            name, first, parts = reader.split, 0, []
+            for part in (marker.parts[name] for marker in markers if name in marker.parts):
+                kept = list(itertools.islice(is_kept, sum(s.records for s in part.shards)))
+                if all(kept):
+                    parts.append(part)
+                elif any(kept):
+                    spare = part.number + len(markers)
+                    parts.append(
+                        thinned(
+                            reader,
+                            first,
+                            part,
+                            kept,
+                            spare,
+                            options.shard_limit,
+                            options.compression,
+                        )
+                    )
+                first += len(kept)
+            if parts:
+                splits[name] = parts
+            else:
+                notes.add("empty-split", "Left out, as all their audio is in another split", name)
+        return dataclasses.replace(
+            made,
+            rejected_by_cause=dict(sorted((made.rejected_by_cause | found.by_cause).items())),
+            rejects_crc32c=crc,
+            warnings=list(notes),
+            splits={name: self._join(name, markers, parts) for name, parts in splits.items()},
+        )
 
     def _marker(self, number: int) -> staging.Marker:
         marker = staging.read_marker(
@@ -144,7 +198,7 @@ class Output:
             )
         return marker
 
-    def _join(self, split: str, markers: list[staging.Marker]) -> Split:
+    def _join(self, split: str, markers: list[staging.Marker], parts: Sequence[Part] = ()) -> Split:
         markers = [marker for marker in markers if split in marker.parts]
         stored = staging.StoredClips()
         for marker in markers:
@@ -152,18 +206,24 @@ class Output:
         form = self._options.encoding, stored.longest, stored.channels
         contents = Contents(features=clip_features(self._plan.features, *form))
         contents.merge([stored])
-        return join_parts(
-            self._storage, self.staging, split, [m.parts[split] for m in markers], contents
-        )
+        parts = parts or [marker.parts[split] for marker in markers]
+        return join_parts(self._storage, self.staging, split, parts, contents)
 
     def _check_rejects(self, good: int, rejected: collections.Counter[str]) -> None:
         bad = rejected.total()
         options = self._options
-        if good and not (bad if options.strict else options.is_too_many_rejects(good, bad)):
+        lost = rejected[conform.SOUND_LOST]
+        is_too_many = bad if options.strict else options.is_too_many_rejects(good, bad)
+        # It is the options that fail these files, and a corpus without them is another corpus.
+        is_lost = (
+            lost > _MOST_LOST * (good + bad) and options.max_reject_fraction <= _USUAL_FRACTION
+        )
+        if good and not (is_too_many or is_lost):
             return
         path = files.join(self.staging, layout.REJECTS)
         with self._storage.open(path) as file:
-            first = Reject(**json.loads(file.readline()))
+            listed = (Reject(**json.loads(line)) for line in file)
+            first = next(r for r in listed if r.cause == conform.SOUND_LOST or not is_lost)
         if options.strict:
             raise staging.strict_error(first)
         causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.most_common())
@@ -174,11 +234,18 @@ class Output:
             f"{first.source}: {first.reason} {path} lists them all.{allow if good else ''}"
         )
 
-    def _copy_rejects(self, markers: list[staging.Marker], file: IO[bytes]) -> None:
+    def _write_rejects(
+        self, markers: list[staging.Marker], more: Callable[[IO[bytes]], None] | None
+    ) -> int:
+        """Joins the rejects of the listing and of the bundles. Returns their checksum."""
         later = [staging.rejects_path(self.staging, n) for n, m in enumerate(markers) if m.rejected]
-        for path in [self._plan.rejects_path, *later]:
-            with self._storage.open(path) as part:
-                shutil.copyfileobj(part, file)
+        with self._storage.create(files.join(self.staging, layout.REJECTS)) as file:
+            for path in [self._plan.rejects_path, *later]:
+                with self._storage.open(path) as part:
+                    shutil.copyfileobj(part, file)
+            if more:
+                more(file)
+            return checksums.of_written(file)
 
     def _check_finished(self, dataset: layout.Dataset) -> None:
         if dataset.description.fingerprint != self._plan.fingerprint:
@@ -198,7 +265,7 @@ class Output:
         good = made.accepted or sum(split.records for split in made.splits.values())
         if bad and options.strict:
             return f"it was made without strict, and left out {counted(bad, 'input')}"
-        if options.is_too_many_rejects(good, bad):
+        if options.is_too_many_rejects(good, bad - causes.get(CAUSE, 0)):
             return f"it left out {counted(bad, 'input')}, more than max_reject_fraction now allows"
         if "hang" in causes and options.decode_timeout > (made.decode_timeout or math.inf):
             return f"it left out {counted(causes['hang'], 'input')} under a lower decode_timeout"

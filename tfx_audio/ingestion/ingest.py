@@ -16,6 +16,7 @@ from tfx_audio.ingestion.commit import Output, dataset_to_keep
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import planned
 from tfx_audio.ingestion.preview import preview
+from tfx_audio.ingestion.splitting.policy import Pipeline
 from tfx_audio.ingestion.supervisor import Supervisor
 from tfx_audio.records.layout import SPOOL, Dataset
 from tfx_audio.records.publish import Publisher
@@ -50,6 +51,7 @@ def ingest(
     label_separator: str | None = None,
     time_unit: str | None = None,
     text_encoding: str | None = None,
+    case_sensitive: bool = False,
     payload_types: Mapping[int, str] | None = None,
     join_calls: bool = False,
     max_record_bytes: int | str = "16MiB",
@@ -79,8 +81,9 @@ def ingest(
         channels: "mono" mixes them, "keep" keeps them, and a number picks one, from 0.
         encoding: "pcm16"; "flac" for the same samples in about half the disk, but slower to read;
             or "float32" for twice the disk.
-        splits: Names and weights, such as {"train": 8, "eval": 2}. By default the corpus's own
-            splits are kept, and a corpus without any goes to "train".
+        splits: Names and weights, such as {"train": 8, "eval": 2}. They divide all but the
+            corpus's own test split, and keep speakers, source recordings and folds whole. By
+            default the corpus's own splits are kept, and a corpus without any goes to "train".
         split_by: A feature, such as "speaker", whose every value stays within one split.
         hold_out: Puts clips in a split by a feature's values: {"test": {"speaker": ["theo"]}}.
         folds: Makes this many splits, "fold1" and on, of whole groups and near-equal hours.
@@ -94,7 +97,8 @@ def ingest(
             with those rows as their timed events.
         label_separator: Splits each label at this text, such as ",", into the list `labels`.
         time_unit: "seconds", "milliseconds" or "samples", if a column's name does not say.
-        text_encoding: The encoding of text and file names that are not Unicode, such as "gbk".
+        text_encoding: The encoding of text and file names that are not UTF-8, such as "gbk".
+        case_sensitive: Allows labels, or speakers, that differ in letter case alone.
         payload_types: Codecs for RTP payload types that no SDP explains, as {96: "opus"}.
         join_calls: Stores a call's two directions as two channels of one recording.
         max_record_bytes: The most audio in one record. A longer recording is cut.
@@ -140,21 +144,19 @@ def ingest(
 
 
 def run(
-    sources: Sequence[Source], out: str, options: IngestOptions, eval_fraction: float | None = None
+    sources: Sequence[Source], out: str, options: IngestOptions, pipeline: Pipeline | None = None
 ) -> Summary:
-    """Ingests the sources. See `SplitPolicy` for `eval_fraction`."""
+    """Ingests the sources, with the splits that a `pipeline` needs if one is given."""
     storage = options.storage
     with _as_storage_errors(out):
         sources = [_checked(s, out) if isinstance(s, Selection) else s for s in sources]
         if options.dry_run:
-            return preview(sources, out, options, eval_fraction)
+            return preview(sources, out, options, pipeline)
         with (
             locked(storage, out) as lock,
             _without_spool(storage, out),
             contextlib.closing(Supervisor(out, options, lock)) as supervisor,
-            planned(
-                sources, options, eval_fraction, dataset_to_keep(storage, out, options)
-            ) as plan,
+            planned(sources, options, pipeline, dataset_to_keep(storage, out, options)) as plan,
         ):
             output = Output(Publisher(storage, out, lock), plan, options)
             if output.begin():

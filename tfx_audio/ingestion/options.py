@@ -14,7 +14,7 @@ ENCODINGS = ("pcm16", "float32", "flac")
 # These decide how a run goes. The others decide what it writes.
 _RUN_OPTIONS = frozenset(
     ["strict", "max_reject_fraction", "decode_timeout", "workers", "memory", "overwrite",
-     "beam_args", "dry_run"]
+     "beam_args", "dry_run", "case_sensitive"]
 )  # fmt: skip
 # Format 1 lacked these. At their defaults they stay out of the fingerprint, which must not change.
 _LATER_OPTIONS = {"annotations": "clips", "label_separator": None, "time_unit": None,

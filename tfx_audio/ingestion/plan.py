@@ -19,6 +19,7 @@ from tfx_audio.decoding.detect import decoder_versions
 from tfx_audio.ingestion import staging
 from tfx_audio.ingestion.catalog import Catalog, Source
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting.policy import Pipeline
 from tfx_audio.records import description, layout
 from tfx_audio.records.summary import format_warning
 from tfx_audio.records.warnings import DatasetWarning
@@ -41,6 +42,7 @@ class Plan:
         bundles: Each bundle's fingerprint.
         clips: How many references each bundle has.
         splits: How many each split has.
+        dealt: The splits that we dealt, and did not take from the corpus.
         reading: What listing found of the columns and of the files that it did not use.
         fingerprint: Changes with any input, any option that decides bytes, and the format.
     """
@@ -54,6 +56,7 @@ class Plan:
     clips: list[int] = dataclasses.field(default_factory=list)
     splits: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     reading: description.Reading = dataclasses.field(default_factory=description.Reading)
+    dealt: set[str] = dataclasses.field(default_factory=set)
     source_bytes: int = 0
     fingerprint: str = ""
 
@@ -82,7 +85,7 @@ class Plan:
 def planned(
     sources: Sequence[Source],
     options: IngestOptions,
-    eval_fraction: float | None,
+    pipeline: Pipeline | None,
     finished: layout.Dataset | None = None,
 ) -> Iterator[Plan]:
     """Yields a plan whose files last until the block ends.
@@ -96,7 +99,7 @@ def planned(
         chosen_types(options.payload_types)
     with scratch.as_storage_errors(), tempfile.TemporaryDirectory(prefix="tfx_audio-") as folder:
         plan = Plan(folder)
-        recipe = json.dumps([version, options.content(), eval_fraction], sort_keys=True)
+        recipe = json.dumps([version, options.content(), pipeline], sort_keys=True)
         whole = hashlib.sha256(recipe.encode())
         with open(plan.rejects_path, "wb") as rejects:
 
@@ -108,7 +111,7 @@ def planned(
                 whole.update(ascii((item.source, item.cause)).encode())
 
             with contextlib.closing(
-                Catalog(sources, options, eval_fraction, reject, version)
+                Catalog(sources, options, pipeline, reject, version)
             ) as catalog:
                 _pack(plan, catalog, options, recipe + json.dumps(decoder_versions()), whole)
         if not plan.bundles and not plan.rejected:
@@ -147,6 +150,7 @@ def _pack(plan: Plan, catalog: Catalog, options: IngestOptions, recipe: str, who
         plan.bundles.append(digest.hexdigest())
         plan.clips.append(count)
     plan.found, plan.features, plan.notes = catalog.found, catalog.features, list(catalog.notes)
+    plan.dealt = catalog.dealt
     plan.source_bytes, plan.reading = catalog.source_bytes, catalog.notes.reading()
 
 

@@ -10,6 +10,7 @@ from tfx_audio.ingestion import plan, staging
 from tfx_audio.ingestion.catalog import Catalog, Source
 from tfx_audio.ingestion.census import Census
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting.policy import Pipeline
 from tfx_audio.records.description import FORMAT_VERSION
 from tfx_audio.records.summary import Summary
 from tfx_audio.records.warnings import Warnings
@@ -17,7 +18,7 @@ from tfx_audio.storage import scratch
 
 
 def preview(
-    sources: Sequence[Source], out: str, options: IngestOptions, eval_fraction: float | None
+    sources: Sequence[Source], out: str, options: IngestOptions, pipeline: Pipeline | None
 ) -> Summary:
     rejected, counts = collections.Counter[str](), collections.Counter[str]()
     # There is no rejects.jsonl, so the first of each cause are shown as warnings.
@@ -32,9 +33,7 @@ def preview(
 
     with (
         scratch.as_storage_errors(),
-        contextlib.closing(
-            Catalog(sources, options, eval_fraction, reject, FORMAT_VERSION)
-        ) as catalog,
+        contextlib.closing(Catalog(sources, options, pipeline, reject, FORMAT_VERSION)) as catalog,
     ):
         census = Census(catalog.features, options)
         for clip in catalog.clips():

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Mapping
 from typing import IO
 
+from tfx_audio.common.errors import NEEDS_EXTRA, MissingExtraError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion import staging
@@ -42,6 +43,8 @@ class Tally:
     def keep(self) -> None:
         """Makes the rejects that are held final."""
         if self._first_held:
+            if self._first_held.cause == NEEDS_EXTRA:
+                raise MissingExtraError(f"{self._first_held.source}: {self._first_held.reason}")
             if self._options.strict:
                 raise staging.strict_error(self._first_held)
             self._rejected += self._held

@@ -8,23 +8,19 @@ import jinja2
 from tfx_audio.inspection.clip_figure import figure
 from tfx_audio.inspection.survey import Survey
 from tfx_audio.records.summary import format_duration, format_warning
-from tfx_audio.storage import files
-from tfx_audio.storage.files import Storage
 
 
-def write_page(
-    path: files.Path, survey: Survey, found: Mapping[str, Any], run: Mapping[str, Any] | None = None
-) -> None:
-    """Writes the page. `run` adds a pipeline's model, as `score_page.about_run` gives it."""
+def page(survey: Survey, found: Mapping[str, Any], run: Mapping[str, Any] | None = None) -> bytes:
+    """Returns the page. `run` adds a pipeline's model, as `score_page.about_run` gives it."""
     clips: dict[str, list[dict[str, Any]]] = {}
     for split, picked in survey.chosen().items():
         for number, row in survey.source.whole(split, set(picked)):
             if clip := figure(row, f"{split}[{number}]"):
                 clips.setdefault(picked[number], []).append(clip | {"split": split})
-    render(path, "report.html.jinja", d=found, clips=dict(sorted(clips.items())), run=run)
+    return render("report.html.jinja", d=found, clips=dict(sorted(clips.items())), run=run)
 
 
-def render(path: files.Path, template: str, **values: Any) -> None:
+def render(template: str, **values: Any) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -36,7 +32,4 @@ def render(path: files.Path, template: str, **values: Any) -> None:
         warning=format_warning,
         number="{:,}".format,
     )
-    with Storage.of().create(files.absolute(path)) as file:
-        file.write(
-            environment.get_template(template).render(values).encode(errors="backslashreplace")
-        )
+    return environment.get_template(template).render(values).encode(errors="backslashreplace")

@@ -1,6 +1,7 @@
 """Lays out a model's scores for a page: curves, slices, confusion and the worst mistakes."""
 
 import collections
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from tfx_audio.inspection.clip_figure import figure
 from tfx_audio.inspection.source import Source
 from tfx_audio.records import events
 from tfx_audio.records.layout import Dataset
+from tfx_audio.tasks import spelling
 from tfx_audio.tasks.detect import COLLAR_SECONDS
 
 _MOST_CLASSES_SHOWN, _SECONDS_SHOWN, _MOST_WORDS, _MOST_POINTS = 30, 10, 300, 200
@@ -22,8 +24,8 @@ _LABEL_LINES = 3
 _WIDTH, _HEIGHT = 300, 100
 
 
-def write(path: str, title: str, dataset: Dataset, scores: Scores) -> None:
-    report.render(path, "evaluation.html.jinja", title=title, part=_part(dataset, scores))
+def page(title: str, dataset: Dataset, scores: Scores) -> bytes:
+    return report.render("evaluation.html.jinja", title=title, part=_part(dataset, scores))
 
 
 def about_run(result: Any, steps: list[dict[str, Any]]) -> dict[str, Any]:
@@ -68,18 +70,31 @@ def _chart(
 def _part(dataset: Dataset, scores: Scores) -> dict[str, Any]:
     source = Source(dataset.root)
     figures: dict[tuple[str, int], Any] = {}
+    mistakes = list(map(_in_one_piece, scores.mistakes))
     for split in scores.splits:
-        starts = {m.number: _first_error(m) for m in scores.mistakes if m.split == split}
+        starts = {m.number: (_first_error(m), begin) for m, begin in mistakes if m.split == split}
         for number, row in source.whole(split, set(starts)):
             seconds = len(row["audio"]) / row.get("sample_rate", 16_000)
-            start = max(0.0, min(starts[number] - 2, seconds - _SECONDS_SHOWN))
-            figures[split, number] = figure(row, f"{split}[{number}]", _SECONDS_SHOWN, start)
-    shown = ((mistake, figures[mistake.split, mistake.number]) for mistake in scores.mistakes)
+            error, begin = starts[number]
+            start = max(0.0, min(error - begin - 2, seconds - _SECONDS_SHOWN))
+            clip = figure(row, f"{split}[{number}]", _SECONDS_SHOWN, start)
+            figures[split, number] = clip and clip | {"start": begin + clip["start"]}
+    shown = ((mistake, figures[mistake.split, mistake.number]) for mistake, _ in mistakes)
     return {
         "scores": scores,
         "confusion": _matrix(scores.confusion) if scores.confusion else None,
         "mistakes": [{"clip": clip} | _explained(mistake, clip) for mistake, clip in shown if clip],
     }
+
+
+def _in_one_piece(mistake: Mistake) -> tuple[Mistake, float]:
+    """Points a long clip's mistake at the record with its first error. Gives its start too."""
+    piece = min(
+        int(_first_error(mistake) // (mistake.piece_seconds or math.inf)), mistake.pieces - 1
+    )
+    return dataclasses.replace(
+        mistake, number=mistake.number + piece
+    ), piece * mistake.piece_seconds
 
 
 def _matrix(pairs: list[tuple[str, str, int]]) -> dict[str, Any]:
@@ -106,7 +121,8 @@ def _explained(mistake: Mistake, clip: Mapping[str, Any]) -> dict[str, Any]:
     if events.LABELS in truth and "events" in result:
         return found | {"boxes": list(_boxes(mistake, clip["start"], clip["seconds_shown"]))}
     if "text" in truth and "text" in result:
-        return found | {"words": list(_marked(truth["text"].split(), result["text"].split()))}
+        true, heard = (spelling.normalized(each["text"]).split() for each in (truth, result))
+        return found | {"words": list(_marked(true, heard))}
     said = _spelled({k: value for k, value in result.items() if k not in ("score", "scores")})
     if "score" in result:
         said += f" (score {_spelled({'score': result['score']})})"
@@ -114,7 +130,9 @@ def _explained(mistake: Mistake, clip: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _spelled(values: Mapping[str, Any]) -> str:
-    items = [item for v in values.values() for item in (v if isinstance(v, list) else [v])]
+    items = [
+        i for v in values.values() for i in (v if isinstance(v, list) else [v]) if i is not None
+    ]
     texts = (f"{item:.2f}" if isinstance(item, float) else str(item) for item in items)
     return ", ".join(texts) or "nothing"
 

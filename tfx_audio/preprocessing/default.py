@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import tensorflow as tf
+
 from tfx_audio.common.errors import OptionError
 from tfx_audio.features.whisper_checkpoint import SAMPLE_RATE
 from tfx_audio.preprocessing import clips, normalization
@@ -43,9 +45,16 @@ def preprocessing_fn(
     if encoder := options.pop("encoder", None):
         if options.pop("sample_rate", rate) != SAMPLE_RATE:
             raise OptionError(f"Whisper takes audio at {SAMPLE_RATE} Hz, not {rate}. Ingest it so.")
-        features = encode(waveforms, encoder, **options)
+        features = encode(_without_padding(waveforms), encoder, **options)
     else:
         kind = options.pop(FEATURES, "log_mel")
         features = normalization.normalize(clips.named_features(waveforms, kind, **options))
     form = clips.audio_format(inputs, sample_rate=rate)
     return {FEATURES: features, **form, **targets(inputs, target)}
+
+
+def _without_padding(waveforms: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Drops the zeros that end a clip, as the served model does. States are stored as made here."""
+    padded = waveforms.to_tensor()
+    ends = tf.where(tf.not_equal(padded, 0), tf.range(1, tf.shape(padded, tf.int64)[1] + 1), 1)
+    return tf.RaggedTensor.from_tensor(padded, tf.maximum(tf.reduce_max(ends, 1), 0))

@@ -116,7 +116,7 @@ class _Reader(SplitReader):
         dtype: np.dtype[Any],
     ) -> None:
         super().__init__(dataset, _SPLIT)
-        self.paths, self._copies, self._entries, self._dtype = paths, copies, entries, dtype
+        self._paths, self._copies, self._entries, self._dtype = paths, copies, entries, dtype
         self.is_remote = False
         self._head = 0
 

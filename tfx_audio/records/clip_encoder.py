@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from tfx_audio.decoding import fingerprint
 from tfx_audio.decoding.levels import Levels, measure
 from tfx_audio.records import audio_encodings, wire
 from tfx_audio.records.decoder import AUDIO, BITS, DTYPE, ENCODING, SHAPE, Row
@@ -111,7 +112,8 @@ def clip_record(
         wire.text_entry("digest", row["digest"]),
     ]
     pieces = wire.example(entries, [*encoded[1], (AUDIO, audio)])
-    return EncodedRecord(pieces, len(audio), len(samples), row)
+    draft = fingerprint.draft(samples, rate, row["digest"])
+    return EncodedRecord(pieces, len(audio), len(samples), row, draft)
 
 
 def clip_features(

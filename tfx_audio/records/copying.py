@@ -9,7 +9,7 @@ import numpy as np
 
 from tfx_audio.common import progress
 from tfx_audio.common.errors import DatasetError
-from tfx_audio.records import decoder, table, wire
+from tfx_audio.records import decoder, fingerprints, table, wire
 from tfx_audio.records.audio_encodings import FLAC
 from tfx_audio.records.clip_encoder import list_entries, scalar_entries, type_entry
 from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING, Row
@@ -26,14 +26,17 @@ _AUDIO_FORM = ("sample_rate", "num_samples", "channels")
 
 def stage(
     view: View,
-    destinations: Iterable[str],
+    destinations: Iterable[str | None],
     publisher: Publisher,
     *,
     shard_bytes: int,
     compression: str | None,
     change: Callable[[memoryview, Mapping[str, Feature]], EncodedRecord] | None = None,
 ) -> dict[str, Split]:
-    """Writes each record to its split in `destinations`, as it is or through `change`."""
+    """Writes each record to its split in `destinations`, as it is or through `change`.
+
+    One whose split is None is left out.
+    """
     features = _features(view)
     copier = _Copier(features)
     splits: dict[str, tuple[ShardWriter, _Seen]] = {}
@@ -42,6 +45,8 @@ def stage(
         pairs = zip(destinations, view.stored_records(), strict=False)
         for position, (split, (reader, number, record, added)) in enumerate(pairs):
             progress.report("Copying", position, view.count)
+            if split is None:
+                continue
             if split not in splits:
                 writer = ShardWriter(
                     storage, staging, split, 0, shard_bytes=shard_bytes, compression=compression
@@ -52,6 +57,9 @@ def stage(
             copy = copier(reader, record, added, frames)
             if change:
                 copy = change(memoryview(b"".join(copy.pieces)), features)
+            elif AUDIO in features and fingerprints.are_stored(reader):
+                stored = fingerprints.of_split(reader).take(slice(number, number + 1))
+                copy = copy._replace(fingerprint=stored.tobytes())
             rate = seen.add(copy)
             writer.add(copy, (seconds or frames / rate) if rate else 0.0)
             publisher.lock.check()

@@ -28,7 +28,7 @@ _ANY_SIZE = frozenset(range(256))
 def decode_record(serialized: Any) -> Row:
     """Returns the features of one record as a dict.
 
-    Ingested `audio` is float32 in [-1, 1], shaped [time], or [time, channels] if channels were
+    Ingested `audio` is float32 with full scale at 1: [time], or [time, channels] if channels were
     kept. Text is `str`, a list of text is a list, and a list of numbers is an array. What was
     given to `write` has the dtype and shape that it had. Arrays that need no conversion are views
     of `serialized`, so they are read-only if it is.

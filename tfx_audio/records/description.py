@@ -14,7 +14,7 @@ from tfx_audio.storage.files import plain
 
 FORMAT = "tfx_audio"
 FORMAT_VERSION = 2
-_CHECKSUM = "crc32c"
+CHECKSUM = "crc32c"
 MOST_LABELS = 10_000
 _MOST_RATES = 100
 
@@ -96,13 +96,18 @@ class Contents:
 
 @dataclasses.dataclass(kw_only=True)
 class Split(Contents):
-    """A split keeps its own version, since `write` can add one to a dataset of format 1."""
+    """A split keeps its own version, since `write` can add one to a dataset of format 1.
+
+    `is_carried` marks one that `save` copied unchanged beside a view, and may replace.
+    """
 
     format_version: int = 1
     records: int
     seconds: float
     index_crc32c: int
     table_crc32c: int | None = None
+    fingerprints_crc32c: int | None = None
+    is_carried: bool = False
     shards: Sequence[Shard]
 
     def __post_init__(self) -> None:
@@ -132,7 +137,10 @@ class Reading:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Description:
-    """`write` leaves out the fields that have defaults. `Summary` explains most of them."""
+    """`write` leaves out the fields that have defaults. `Summary` explains most of them.
+
+    `classes` and `characters` have, by feature, those of the dataset that a view was saved from.
+    """
 
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -149,6 +157,8 @@ class Description:
     changed: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: Sequence[DatasetWarning] = ()
     reading: Reading = dataclasses.field(default_factory=Reading)
+    classes: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    characters: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     splits: dict[str, Split]
 
     def __post_init__(self) -> None:
@@ -162,14 +172,14 @@ def to_json(description: Description) -> dict[str, Any]:
     """Returns the description in the current format, with a checksum of its content."""
     current = dataclasses.replace(description, format_version=FORMAT_VERSION)
     content: dict[str, Any] = json.loads(json.dumps(current, default=plain))
-    return content | {_CHECKSUM: _checksum(content)}
+    return content | {CHECKSUM: checksum(content)}
 
 
 def from_json(content: dict[str, Any]) -> Description:
     """Raises ValueError if the content is damaged. Format 1 has no checksum to tell by."""
     content = dict(content)
-    stated = content.pop(_CHECKSUM, None)
-    if (stated is not None or content["format_version"] != 1) and stated != _checksum(content):
+    stated = content.pop(CHECKSUM, None)
+    if (stated is not None or content["format_version"] != 1) and stated != checksum(content):
         raise ValueError("it fails its checksum")
     try:
         return msgspec.convert(content, Description)
@@ -177,5 +187,5 @@ def from_json(content: dict[str, Any]) -> Description:
         raise ValueError(error) from None
 
 
-def _checksum(content: dict[str, Any]) -> int:
+def checksum(content: dict[str, Any]) -> int:
     return crc32c.crc32c(json.dumps(content, separators=(",", ":")).encode())

@@ -11,7 +11,7 @@ from tfx_audio.storage.files import Storage
 
 DESCRIPTION = "dataset.json"
 REJECTS = "rejects.jsonl"
-INDEX, TABLE = "index", "table"
+INDEX, TABLE, FINGERPRINTS = "index", "table", "fingerprints"
 STAGING = ".staging"
 INGEST_STATE = "state.json"
 # Where audio that ingest was given in memory waits for the workers.
@@ -31,6 +31,10 @@ def table_name(split: str) -> str:
     return f"{TABLE}/{split}.parquet"
 
 
+def fingerprints_name(split: str) -> str:
+    return f"{FINGERPRINTS}/{split}.npy"
+
+
 def file_names(description: Description) -> list[str]:
     """Lists the files that a description has checksums for, relative to the dataset's folder."""
     names = [REJECTS] if description.made_by == "ingest" else []
@@ -39,7 +43,8 @@ def file_names(description: Description) -> list[str]:
 
 def split_files(name: str, split: Split) -> list[str]:
     table = [table_name(name)] if split.format_version > 1 else []
-    return [*shard_names(name, split), index_name(name), *table]
+    prints = [] if split.fingerprints_crc32c is None else [fingerprints_name(name)]
+    return [*shard_names(name, split), index_name(name), *table, *prints]
 
 
 def shard_names(name: str, split: Split) -> list[str]:
@@ -123,7 +128,10 @@ class Dataset:
         return list(map(self.path, shard_names(split, self.split(split))))
 
     def path(self, name: str) -> str:
-        return files.join(self.root, *[STAGING] * (name in self.staged), name)
+        """A staged file may have moved into place since the dataset was opened."""
+        staged = files.join(self.root, STAGING, name)
+        is_waiting = name in self.staged and self.storage.stat(staged)
+        return staged if is_waiting else files.join(self.root, name)
 
     def check_shards(self, split: str) -> None:
         """Raises if a shard is missing or has changed in size."""
@@ -149,4 +157,6 @@ class Dataset:
             found[index_name(name)] = split.index_crc32c if split.format_version > 1 else None
             if split.format_version > 1:
                 found[table_name(name)] = split.table_crc32c
+            if split.fingerprints_crc32c is not None:
+                found[fingerprints_name(name)] = split.fingerprints_crc32c
         return found

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -15,13 +14,13 @@ from tfx_audio.records import events, table
 from tfx_audio.records.columns import Array, Column, leaves, python_values
 from tfx_audio.records.decoder import AUDIO, COMPANIONS, ENCODING
 from tfx_audio.records.description import Feature
-from tfx_audio.records.selecting import table_rows
-from tfx_audio.records.views import Extended, View
+from tfx_audio.records.selecting import in_record_order, table_rows
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.views import Extended, Stored, View
 from tfx_audio.storage import scratch
 
 _ID = "id"
 _OF_THE_AUDIO = ("num_samples", "channels", "sample_rate")
-_logger = logging.getLogger("tfx_audio")
 
 
 def extended(view: View, given: Any, named: Mapping[str, Any]) -> View:
@@ -49,7 +48,8 @@ def _in_order(view: View, name: str, given: Any) -> Iterator[Any]:
         return (list(map(given, table_rows(view, chunk))) for chunk in view.chunks())
     if isinstance(given, str | int | float | np.generic):
         return ([given] * len(chunk) for chunk in view.chunks())
-    values = _sequence(name, given)
+    is_series = hasattr(given, "iloc") and np.ndim(given) == 1
+    values = in_record_order(given, view, repr(name)) if is_series else _sequence(name, given)
     if len(values) != view.count:
         raise OptionError(
             f"{name!r} has {counted(len(values), 'value')}, but there are {view.count:,} records. "
@@ -64,7 +64,6 @@ def _sequence(name: str, given: Any) -> Any:
             f"{name!r} is a {type(given).__name__}. Give a function of a row, a list with a "
             "value for each record, or one value for all."
         )
-    # A Series is taken by position, whatever its index.
     return given.to_numpy() if hasattr(given, "iloc") else given
 
 
@@ -110,12 +109,27 @@ def _rows_by_id(view: View, ids: Any) -> Iterator[Array]:
         count, first = db.execute(
             "SELECT count(*), min(id) FROM given WHERE NOT is_used"
         ).fetchone()
+        stray = _stray_id(db, view) if count else None
     if count and view.count:
         like = view.take(_ID, np.zeros(1, np.int64))[0].as_py()
         message = f"{count:,} of the table's ids, such as {first!r}, match none of these records"
         if count == len(ids):
             raise OptionError(f"All {message}. Give ids as the records have them, like {like!r}.")
-        _logger.warning("%s, and were not used.", message)
+        if stray:
+            raise OptionError(
+                f"The table has the id {stray!r}, which no record of {view.place} has. Fix or "
+                f"remove that row. Ids are like {like!r}."
+            )
+
+
+def _stray_id(db: sqlite3.Connection, view: View) -> str | None:
+    """Rows for records that the view leaves out are passed over. Any other row is a mistake."""
+    for dataset in {reader.dataset.root: reader.dataset for reader in view.readers}.values():
+        for split in (Stored(SplitReader(dataset, name)) for name in dataset.splits):
+            for chunk in split.column(_ID) if split.is_column(_ID) else ():
+                known = [(str(id_),) for id_ in python_values(chunk)]
+                db.executemany("UPDATE given SET is_used = 1 WHERE id = ?", known)
+    return db.execute("SELECT min(id) FROM given WHERE NOT is_used").fetchone()[0]
 
 
 def _plain(value: Any) -> Any:

@@ -1,13 +1,17 @@
-"""Joins the parts that writers staged into one split."""
+"""The parts that writers staged: joining them into one split, and taking records out of one."""
 
+import json
+import shutil
 from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
 
-from tfx_audio.records import checksums, index, layout, table
+from tfx_audio.decoding import fingerprint
+from tfx_audio.records import checksums, fingerprints, index, layout, table
 from tfx_audio.records.description import FORMAT_VERSION, Contents, Split
-from tfx_audio.records.shard_writer import Part, part_path
+from tfx_audio.records.shard_writer import EncodedRecord, Part, ShardWriter, part_path
+from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.storage import files
 
 _CHUNK_BYTES = 4096 * index.ENTRY.size
@@ -16,7 +20,7 @@ _CHUNK_BYTES = 4096 * index.ENTRY.size
 def join_parts(
     storage: files.Storage, staging: str, split: str, parts: Sequence[Part], contents: Contents
 ) -> Split:
-    """Stages a split's index and table, and returns its entry for dataset.json."""
+    """Stages a split's index, table and fingerprints, and returns its entry for dataset.json."""
 
     def opened(kind: str) -> Iterator[IO[bytes]]:
         for part in parts:
@@ -37,6 +41,13 @@ def join_parts(
     with storage.create(files.join(staging, layout.table_name(split))) as out:
         table.write(out, opened(layout.TABLE), contents.features)
         table_crc = checksums.of_written(out)
+    prints_crc = None
+    if all(layout.FINGERPRINTS in part.sizes for part in parts):
+        with storage.create(files.join(staging, layout.fingerprints_name(split))) as out:
+            out.write(index.header(records, fingerprint.DTYPE))
+            for file in opened(layout.FINGERPRINTS):
+                shutil.copyfileobj(file, out)
+            prints_crc = checksums.of_written(out)
     return Split(
         **vars(contents),
         format_version=FORMAT_VERSION,
@@ -44,5 +55,36 @@ def join_parts(
         seconds=round(sum(part.seconds for part in parts), 6),
         index_crc32c=index_crc,
         table_crc32c=table_crc,
+        fingerprints_crc32c=prints_crc,
         shards=shards,
     )
+
+
+def thinned(
+    reader: SplitReader,
+    first: int,
+    part: Part,
+    is_kept: Sequence[bool],
+    number: int,
+    shard_bytes: int,
+    compression: str | None,
+) -> Part:
+    """Copies some records of a part, which starts at `first` in a staged split, to a new part."""
+    storage, staging, read = reader.dataset.storage, reader.dataset.root, reader.forwards()
+    prints = fingerprints.of_split(reader).take(slice(first, first + len(is_kept)))
+    with (
+        storage.open(part_path(staging, reader.split, part.number, layout.TABLE)) as lines,
+        ShardWriter(
+            storage, staging, reader.split, number, shard_bytes=shard_bytes, compression=compression
+        ) as writer,
+    ):
+        for within, line in enumerate(lines):
+            if is_kept[within]:
+                _, length, _, _, frames, _, audio = reader.entry(first + within)
+                row, record = json.loads(line), read(first + within)
+                copy = EncodedRecord(
+                    [record], length - audio, frames, row, prints[within].tobytes()
+                )
+                writer.add(copy, frames / row["sample_rate"])
+                writer.keep()
+        return writer.finish()

@@ -23,7 +23,8 @@ from tfx_audio.storage.locks import LEASE, Lock
 _HARMLESS = (LEASE, layout.STAGING, layout.SPOOL, ".DS_Store", "lost+found")
 _REPLACED = "replaced.json"
 _STAGED = (layout.DESCRIPTION, layout.REJECTS, layout.INDEX, layout.TABLE, layout.INGEST_STATE,
-           _REPLACED, "scratch", "parts", "references", "rejects", "committed", "plan")  # fmt: skip
+           layout.FINGERPRINTS, _REPLACED, "scratch", "parts", "references", "rejects", "committed",
+           "plan")  # fmt: skip
 
 
 class Publisher:
@@ -58,6 +59,10 @@ class Publisher:
                 )
             return None
         return layout.Dataset.open(self.root, storage)
+
+    def staged(self, description: Description) -> layout.Dataset:
+        """Opens a dataset whose files are all still in the staging folder."""
+        return layout.Dataset(self.storage, self.staging, description)
 
     def check_free(self, names: Iterable[str], old: layout.Dataset | None) -> None:
         """Refuses to use a name that holds a file which the old dataset does not list."""

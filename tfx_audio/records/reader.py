@@ -156,7 +156,7 @@ class Records:
 
         Args:
             which: Positions in any order, which may repeat; a slice; a mask with a boolean for
-                each record; or the names of features.
+                each record, which goes by its index if it is from pandas; or names of features.
 
         Examples:
             >>> records = tfx_audio.Records("dataset")
@@ -253,6 +253,9 @@ class Records:
     ) -> Summary:
         """Makes these records a dataset, or adds them to one. Audio is copied, never decoded.
 
+        If no split was named, here or when they were opened, their dataset's other splits are
+        saved with them, unchanged.
+
         Args:
             out: The dataset's folder; local or a URL.
             split: Their split's name. By default each record keeps the one that it came from.
@@ -266,7 +269,7 @@ class Records:
             >>> records.select(slice(10)).save("ten").splits["train"]["records"]
             10
         """
-        from tfx_audio.records.write import save
+        from tfx_audio.records.saving import save
 
         return save(
             self._view,
@@ -388,7 +391,8 @@ def open_view(
     for source in sources_in(dataset):
         if isinstance(source, str | os.PathLike):
             opened = layout.Dataset.open(source, storage)
-            parts += [views.Stored(SplitReader(opened, name)) for name in names]
+            is_named = split is not DEFAULT_SPLIT
+            parts += [views.Stored(SplitReader(opened, n), is_named=is_named) for n in names]
         elif isinstance(source, Records | views.View):
             view = source._view if isinstance(source, Records) else source
             parts.append(view if split is DEFAULT_SPLIT else selecting.in_splits(view, names))

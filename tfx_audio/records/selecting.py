@@ -75,6 +75,8 @@ def chosen(view: View, given: Any) -> Iterator[np.ndarray]:
     """Yields the positions in a slice, a mask or a sequence of them."""
     if isinstance(given, slice):
         given = range(*given.indices(view.count))
+    elif hasattr(given, "iloc") and np.ndim(given) == 1 and str(given.dtype).startswith("bool"):
+        given = in_record_order(given, view, "The mask").astype(bool)
     positions = given if isinstance(given, range) else np.asarray(given)
     if isinstance(positions, np.ndarray):
         if positions.ndim != 1 or (positions.dtype.kind not in "biu" and positions.size):
@@ -94,6 +96,26 @@ def chosen(view: View, given: Any) -> Iterator[np.ndarray]:
         if len(wrong := chunk[(chunk < -view.count) | (chunk >= view.count)]):
             raise out_of_range(int(wrong[0]), view)
         yield chunk % view.count
+
+
+def in_record_order(series: Any, view: View, name: str) -> np.ndarray:
+    """Returns a pandas Series's values by its index, of the records' positions or their ids."""
+    index, values = series.index, series.to_numpy()
+    # A filtered table keeps its rows' order, and their old numbers.
+    if len(index) != view.count or (index.dtype.kind in "iu" and index.is_monotonic_increasing):
+        return values
+    # Numbers in another order are positions only if the view has not been reordered to match.
+    places = (
+        index.get_indexer(np.arange(view.count)) if index.is_unique and view.is_ordered else [-1]
+    )
+    if -1 in places and index.is_unique and view.is_column("id"):
+        places = index.get_indexer([id_ for ids in view.column("id") for id_ in python_values(ids)])
+    if -1 in places:
+        raise OptionError(
+            f"{name} has an index that does not say which record each value is for. Index it by "
+            "id, or give its .to_numpy() if it is in the records' order."
+        )
+    return values[places]
 
 
 def out_of_range(position: int, view: View) -> IndexError:

@@ -10,11 +10,14 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Any, NamedTuple
 
 from tfx_audio.common.checks import KIB, MIB
+from tfx_audio.decoding import fingerprint
 from tfx_audio.records import index, layout, table, tfrecord
 from tfx_audio.records.description import Shard
 from tfx_audio.records.wire import Buffer
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
+
+_DRAFTS_AT_ONCE = 32
 
 
 class EncodedRecord(NamedTuple):
@@ -25,17 +28,19 @@ class EncodedRecord(NamedTuple):
         audio_bytes: How many of the last of those are its audio.
         frames: Its length in samples, or the first axis of a written row's largest array.
         row: Its features that are not bulky.
+        fingerprint: That of its audio, drafted or finished; None if it is not an ingested clip.
     """
 
     pieces: Sequence[Buffer]
     audio_bytes: int
     frames: int
     row: Mapping[str, Any]
+    fingerprint: "fingerprint.Draft | bytes | None" = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Part:
-    """What one writer made of one split. `sizes` has the bytes of its index and its table."""
+    """What one writer made of one split. `sizes` has the bytes of its other files, by kind."""
 
     number: int
     seconds: float
@@ -54,7 +59,7 @@ class _Progress:
 
 
 def part_path(staging: str, split: str, part: int, kind: str) -> str:
-    """`kind` is layout.INDEX or layout.TABLE."""
+    """`kind` is layout.INDEX, layout.TABLE or layout.FINGERPRINTS."""
     return files.join(staging, "parts", f"{split}.{part:05d}.{kind}")
 
 
@@ -83,6 +88,8 @@ class ShardWriter:
         self._scratch = tempfile.mkdtemp(prefix="tfx_audio-", dir=scratch_root)
         self._index = open(self._local(layout.INDEX), "wb")  # noqa: SIM115
         self._table = open(self._local(layout.TABLE), "wb")  # noqa: SIM115
+        self._prints = open(self._local(layout.FINGERPRINTS), "wb")  # noqa: SIM115
+        self._drafts: list[fingerprint.Draft] = []
         self._file: IO[bytes] | None = None
         self._now = _Progress()
         self._kept = (0, 0, 0, 0.0, 0)
@@ -105,6 +112,13 @@ class ShardWriter:
         now.sizes[-1] += length + tfrecord.FRAMING
         now.counts[-1] += 1
         now.seconds += seconds
+        if isinstance(record.fingerprint, fingerprint.Draft):
+            self._drafts.append(record.fingerprint)
+            if len(self._drafts) == _DRAFTS_AT_ONCE:
+                self._finish_drafts()
+        elif record.fingerprint:
+            self._finish_drafts()
+            self._prints.write(record.fingerprint)
 
     def keep(self) -> None:
         """Makes the records so far final."""
@@ -136,13 +150,20 @@ class ShardWriter:
         self._index.truncate()
         self._table.seek(now.table_bytes)
         self._table.truncate()
+        self._finish_drafts()
+        self._prints.seek(min(self._prints.tell(), sum(now.counts) * fingerprint.DTYPE.itemsize))
+        self._prints.truncate()
 
     def finish(self) -> Part:
         """Moves everything to the staging folder, and describes the part."""
         self._close_shard()
         self._publish(len(self._now.sizes))
-        sizes = {layout.INDEX: self._index.tell(), layout.TABLE: self._table.tell()}
-        for kind, file in ((layout.INDEX, self._index), (layout.TABLE, self._table)):
+        self._finish_drafts()
+        others = {layout.INDEX: self._index, layout.TABLE: self._table}
+        if self._prints.tell() == sum(self._now.counts) * fingerprint.DTYPE.itemsize:
+            others[layout.FINGERPRINTS] = self._prints
+        sizes = {kind: file.tell() for kind, file in others.items()}
+        for kind, file in others.items():
             file.close()
             self._storage.move(file.name, part_path(self._staging, self._split, self._part, kind))
         return Part(self._part, self._now.seconds, self._published, sizes)
@@ -152,10 +173,15 @@ class ShardWriter:
 
     def __exit__(self, *exception: object) -> None:
         # Whatever is still open is being thrown away, so it may fail to flush.
-        for close in (self._index.close, self._table.close, self._close_shard):
+        for close in (self._index.close, self._table.close, self._prints.close, self._close_shard):
             with contextlib.suppress(OSError):
                 close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _finish_drafts(self) -> None:
+        if self._drafts:
+            self._prints.write(fingerprint.finished(self._drafts).tobytes())
+            self._drafts.clear()
 
     def _local(self, name: int | str) -> str:
         return os.path.join(self._scratch, str(name))

@@ -44,7 +44,7 @@ class SplitReader:
         self.dataset, self.split = dataset, split
         self.count: int = dataset.split(split).records
         self.features: dict[str, Feature] = dataset.split(split).features
-        self.paths = dataset.shard_paths(split)
+        self._paths = dataset.shard_paths(split)
         counts = [shard.records for shard in dataset.split(split).shards]
         self.firsts = [0, *itertools.accumulate(counts)]
         self.is_gzip = any(path.endswith(".gz") for path in self.paths[:1])
@@ -66,6 +66,10 @@ class SplitReader:
         for key in list(_open_shards or ()):
             if key[0] is token:
                 _open_shards.pop(key, None)
+
+    @property
+    def paths(self) -> list[str]:
+        return self.dataset.shard_paths(self.split) if self.dataset.staged else self._paths
 
     @property
     def index(self) -> np.ndarray:
@@ -161,6 +165,12 @@ class SplitReader:
             if crc != next(listed, None):
                 raise tfrecord.replaced(self.paths[number])
             yield record
+
+    def check_shards(self) -> None:
+        """Raises if a shard is missing, has changed in size, or starts as another one does."""
+        self.dataset.check_shards(self.split)
+        for number in range(len(self.paths)):
+            next(self.read_shard(number))
 
     def _checksums(self, shard: int) -> np.ndarray:
         return self.index["crc"][self.firsts[shard] : self.firsts[shard + 1]]

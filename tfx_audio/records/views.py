@@ -36,12 +36,15 @@ class View(abc.ABC):
         added: The features that some records take from an added column.
         is_whole: Whether these are all the records of `readers`, once each and in order.
         is_ordered: Whether no record comes before one that is stored earlier.
+        unnamed: Those of `readers` that were opened with no split named, and so stand for their
+            whole dataset when they are saved.
     """
 
     count: int
     readers: list[SplitReader]
     names: list[str]
     added: frozenset[str] = frozenset()
+    unnamed: Sequence[SplitReader] = ()
     is_whole = is_ordered = True
 
     @abc.abstractmethod
@@ -167,7 +170,8 @@ class View(abc.ABC):
 class Stored(View):
     """One split of one dataset."""
 
-    def __init__(self, reader: SplitReader) -> None:
+    def __init__(self, reader: SplitReader, *, is_named: bool = True) -> None:
+        self.unnamed = [] if is_named else [reader]
         self._reader, self._table = reader, StoredTable(reader)
         self.count, self.readers, self.names = reader.count, [reader], list(reader.features)
 
@@ -195,8 +199,10 @@ class Stored(View):
         return self._table.column(name).take(positions)
 
     def vocabulary(self, name: str, symbols: Symbols) -> set[str]:
-        found: set[str] = set()
         dataset = self._reader.dataset
+        found = symbols(dataset.description.classes.get(name, ()))
+        if getattr(symbols, "__wrapped__", symbols) is characters_of:
+            found |= symbols(dataset.description.characters.get(name, ()))
         for other, split in dataset.splits.items():
             described = split.features.get(name)
             if described is None or described.dtype != "string":
@@ -231,6 +237,7 @@ class Joined(View):
         self.readers = [reader for part in parts for reader in part.readers]
         self.names = list(dict.fromkeys(name for part in parts for name in part.names))
         self.added = frozenset(name for part in parts for name in part.added)
+        self.unnamed = [reader for part in parts for reader in part.unnamed]
         self.is_whole = all(part.is_whole for part in parts)
         self.is_ordered = all(part.is_ordered for part in parts)
 
@@ -286,6 +293,7 @@ class Projected(View):
         self.parent, self.names = parent, list(dict.fromkeys(names))
         self.count, self.readers, self.added = parent.count, parent.readers, parent.added
         self.is_whole, self.is_ordered = parent.is_whole, parent.is_ordered
+        self.unnamed = parent.unnamed
 
     def feature(self, name: str) -> Feature:
         return self.parent.feature(name)

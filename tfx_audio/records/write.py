@@ -1,20 +1,20 @@
-"""Adds splits to a dataset: any stream of rows, or the records of a view."""
+"""Adds any stream of rows to a dataset, as a split."""
 
-import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+import contextlib
+import dataclasses
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from tfx_audio.common import checks
 from tfx_audio.common.errors import CorpusError, DatasetError
-from tfx_audio.records import copying, layout
+from tfx_audio.records import layout
 from tfx_audio.records.clip_rows import ClipRowEncoder, is_clip
-from tfx_audio.records.description import Contents, Description, Split
+from tfx_audio.records.description import Contents, Description
 from tfx_audio.records.parts import join_parts
 from tfx_audio.records.publish import Publisher
 from tfx_audio.records.row_encoder import RowEncoder, UnstorableError
 from tfx_audio.records.shard_writer import ShardWriter
 from tfx_audio.records.summary import Summary
-from tfx_audio.records.views import View
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.locks import Lock, locked
@@ -66,63 +66,36 @@ def write(
     """
     checks.split_name(split)
     record_limit = min(checks.parse_size("max_record_bytes", max_record_bytes), checks.GIB)
-    shards = _shard_options(shard_bytes, compression)
+    shards = shard_options(shard_bytes, compression)
 
-    def stage(publisher: Publisher) -> dict[str, Split]:
+    with extending(out, [split], overwrite) as (publisher, old):
         storage, staging = publisher.storage, publisher.staging
         with ShardWriter(storage, staging, split, 0, **shards) as writer:
             contents = _write_rows(rows, writer, float16, record_limit, publisher.lock)
             part = writer.finish()
-        return {split: join_parts(storage, staging, split, [part], contents)}
-
-    return _add_splits(out, [split], stage, overwrite)
-
-
-def save(
-    view: View,
-    out: files.Path,
-    *,
-    split: str | None,
-    shard_bytes: int | str,
-    compression: str | None,
-    overwrite: bool,
-) -> Summary:
-    """See `Records.save`."""
-    shards = _shard_options(shard_bytes, compression)
-    if not view.count:
-        raise CorpusError(f"The view of {view.place} has no records to save. Loosen its filters.")
-
-    def destinations() -> Iterator[str]:
-        if split is not None:
-            return itertools.repeat(checks.split_name(split), view.count)
-        return view.stored_splits()
-
-    def stage(publisher: Publisher) -> dict[str, Split]:
-        return copying.stage(view, destinations(), publisher, **shards)
-
-    return _add_splits(out, set(destinations()), stage, overwrite)
+        was = old.description if old else Description(made_by="write", splits={})
+        splits = was.splits | {split: join_parts(storage, staging, split, [part], contents)}
+        publisher.commit(dataclasses.replace(was, splits=splits), old)
+        return Summary.of(layout.Dataset.open(publisher.root, storage))
 
 
-def _shard_options(shard_bytes: int | str, compression: str | None) -> dict[str, Any]:
+def shard_options(shard_bytes: int | str, compression: str | None) -> dict[str, Any]:
     checks.one_of("compression", compression, (None, "gzip"))
     limit = checks.parse_size("shard_bytes", shard_bytes)
     return {"shard_bytes": limit, "compression": compression}
 
 
-def _add_splits(
-    out: files.Path,
-    names: Collection[str],
-    stage: Callable[[Publisher], dict[str, Split]],
-    overwrite: bool,
-) -> Summary:
+@contextlib.contextmanager
+def extending(
+    out: files.Path, names: Collection[str], overwrite: bool
+) -> Iterator[tuple[Publisher, layout.Dataset | None]]:
+    """Holds a folder that these splits may be written to. Gives the dataset there, if any."""
     root, storage = files.absolute(out), Storage.of()
     with locked(storage, root) as lock:
         publisher = Publisher(storage, root, lock)
         old = _dataset_to_extend(publisher, names, overwrite)
         with publisher.fresh_staging():
-            splits = (old.splits if old else {}) | stage(publisher)
-            publisher.commit(Description(made_by="write", splits=splits), old)
-        return Summary.of(layout.Dataset.open(root, storage))
+            yield publisher, old
 
 
 def _dataset_to_extend(
@@ -135,7 +108,9 @@ def _dataset_to_extend(
             publisher.check_no_ingest()
     elif old.description.made_by != "write":
         raise DatasetError(f"{root} was made by ingest, and never changes. Choose another folder.")
-    elif (taken := sorted(old.splits.keys() & names)) and not overwrite:
+    elif not overwrite and (
+        taken := [name for name, had in old.splits.items() if name in names and not had.is_carried]
+    ):
         raise DatasetError(
             f"{root} already has a split {taken[0]!r}. Choose another name, or pass overwrite=True."
         )

@@ -57,11 +57,11 @@ class DamagedArchiveError(CorpusError):
 
 
 def members(
-    storage: Storage, archive: FileLocation, as_text: Callable[[str, str], str]
+    storage: Storage, archive: FileLocation, as_text: Callable[[str], str]
 ) -> Iterator[Member]:
     """Yields an archive's files in stored order. Names are only ever used as names.
 
-    `as_text` gets each name, with what is not UTF-8 escaped, and the format's older encoding.
+    `as_text` gets each name, with what is not UTF-8 escaped.
     """
     total = 0
     try:
@@ -76,11 +76,8 @@ def members(
                         f"{format_size(total)}; the limit is {MAX_EXPANSION} times its size. If "
                         "that is right, unpack it and give the folder."
                     )
-                older = "cp437" if is_zip else "utf-8"
-                link = member.link and _clean(as_text(member.link, older))
-                yield Member(
-                    _clean(as_text(member.name, older)), member.place, member.content, link
-                )
+                link = member.link and _clean(as_text(member.link))
+                yield Member(_clean(as_text(member.name)), member.place, member.content, link)
     except READ_ERRORS as error:
         raise DamagedArchiveError(
             f"{archive.path} is cut short or is not a tar or zip file ({error}). Download it again."

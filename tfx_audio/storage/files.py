@@ -118,13 +118,20 @@ class Storage:
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[IO[bytes]]:
         """Opens a file that appears whole, or not at all if the block raises."""
+        with self.temporary(path) as file:
+            yield file
+            file.close()
+            self.move(file.name, path)
+
+    @contextlib.contextmanager
+    def temporary(self, path: str) -> Iterator[IO[bytes]]:
+        """Opens a local file that can be moved to `path`, and is removed if it is not."""
         folder = tempfile.gettempdir() if is_remote(path) else os.path.dirname(path)
         os.makedirs(folder, exist_ok=True)
         local = join(folder, f".{uuid.uuid4().hex}.tmp")
         try:
             with open(local, "w+b") as file:
                 yield file
-            self.move(local, path)
         finally:
             self.remove(local)
 

@@ -17,7 +17,7 @@ from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 
 class Classify(Task):
-    """Learns `label`. A result has the likeliest `label` and its `score`.
+    """Learns `label`. A result has the likeliest `label` and its `score`. Silence has no label.
 
     Examples:
         >>> card = tasks.ModelCard(16_000, ["no", "yes"], {})
@@ -27,6 +27,7 @@ class Classify(Task):
 
     name, target, target_form = "classify", "label", "multi_hot"
     metric, metric_title = "accuracy", "Accuracy"
+    activation = "softmax"
     advice = (
         "Put clips in a folder for each label, or name them with "
         "--name-pattern '{label}_{speaker}_{take}' or --columns label=COLUMN."
@@ -51,30 +52,37 @@ class Classify(Task):
         return Recipe(steps=3000, optimizer=Muon, learning_rate=0.008, balance=0.5, augment=steps)
 
     def build(self, width: int, classes: int) -> keras.Model:
-        return network.clip_model(width, classes, "softmax")
+        return network.clip_model(width, classes, self.activation)
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return keras.losses.categorical_crossentropy(targets, outputs, label_smoothing=0.05)
 
     def served(self, outputs: tf.Tensor, frames: tf.Tensor, card: ModelCard) -> dict[str, Any]:
-        best = tf.argmax(outputs, axis=1)
-        return {"label": tf.gather(card.labels, best), "score": tf.reduce_max(outputs, axis=1)}
+        total = tf.reduce_sum(outputs, axis=1)
+        label = tf.where(total > 0, tf.gather(card.labels, tf.argmax(outputs, axis=1)), "")
+        return {"label": label, "score": tf.math.divide_no_nan(tf.reduce_max(outputs, 1), total)}
 
     def decode(self, pieces: Pieces, card: ModelCard) -> Result:
         scores = self.scores(pieces, card)
-        return {"label": card.labels[scores.argmax()], "score": round(float(scores.max()), 6)}
+        label = card.labels[scores.argmax()] if scores.any() else None
+        return {"label": label, "score": round(float(scores.max()), 6)}
 
     def scores(self, pieces: Pieces, card: ModelCard) -> np.ndarray:
         """Returns each label's probability. A long recording's pieces vote by their length."""
-        votes = sum((p.astype(float) * length for p, length in pieces), np.zeros(len(card.labels)))
-        return votes / votes.sum()
+        votes = np.zeros(len(card.labels))
+        for outputs, length in pieces:
+            # A stored model of a user's own may give logits.
+            if outputs.min() < 0 or outputs.max() > 1.001:
+                outputs = (weights := np.exp(outputs - outputs.max())) / weights.sum()
+            votes += outputs.astype(float) * length
+        return votes / (votes.sum() or 1)
 
     def cells(self, result: Result) -> list[list[str]]:
-        return [[result["label"], f"{result['score']:.3f}"]]
+        return [[result["label"] or "", f"{result['score']:.3f}"]]
 
     def count(self, truth: Truth, result: Result) -> Counts:
         """Counts pairs of a true label and a predicted one."""
-        return collections.Counter([(str(truth[self.target]), result["label"])])
+        return collections.Counter([(str(truth[self.target]), result["label"] or "")])
 
     def figures(self, counts: Counts) -> dict[str, float]:
         right = sum(count for (true, predicted), count in counts.items() if true == predicted)
@@ -90,7 +98,7 @@ class Classify(Task):
         return max(_true_labels(counts).values()) / counts.total()
 
     def mistake_size(self, truth: Truth, result: Result) -> float:
-        return float(result["score"]) * (str(truth[self.target]) != result["label"])
+        return max(float(result["score"]), 1e-6) * (str(truth[self.target]) != result["label"])
 
 
 def _true_labels(counts: Counts) -> Counts:

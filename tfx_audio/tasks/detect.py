@@ -35,7 +35,7 @@ class Detect(Task):
 
     name, target, target_form = "detect", events.LABELS, "frames"
     metric, metric_title = "event_f1", "Event F1"
-    is_timed = True
+    is_timed, activation = True, "sigmoid"
     encoder_options = {"depths": (0.25, 0.5, 0.75, 1.0), "pool": 2}  # noqa: RUF012
     ingest_options = {"annotations": "events"}  # noqa: RUF012
     advice = (

@@ -1,12 +1,31 @@
 """What a pushed model says of itself, for callers that must prepare its input."""
 
 import dataclasses
+import json
 
+import msgspec
+
+from tfx_audio.common.errors import Error
 from tfx_audio.data.framing import Framing
+from tfx_audio.records.description import CHECKSUM, checksum
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
-_NAME = "assets.extra/tfx_audio.json"
+NAME = "assets.extra/tfx_audio.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Heard:
+    """Describes the files that list what a model has heard. `tasks.heard` reads and writes them.
+
+    Attributes:
+        piece_seconds: The lengths at which long recordings were cut.
+        is_whole: False if it started from a model that listed nothing.
+    """
+
+    checksums: dict[str, int]
+    piece_seconds: list[float]
+    is_whole: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,9 +39,12 @@ class ModelCard:
         records: The dtype of each feature that the model reads from a record.
         thresholds: For tags and events, the least score that counts for each label.
         framing: If the model gives a result for each frame, which samples those stand for.
-        grams, gram_weight: For transcripts, the counts of runs of characters in training, and how
-            much they weigh beside the frames.
-        task_file: The file that defined the task, if it is not one of ours.
+        grams, gram_weight: For transcripts, the counts of runs of characters that several of
+            training's share, and how much they weigh beside the frames.
+        task_file: The name of the file that defined the task, if it is not one of ours.
+        pcm16: Whether it rounds samples to 16 bits, as training's were.
+        trims_silence: Whether it ignores zeros at the end of a clip.
+        heard: Its lists of the clips that it trained on, if it has them.
 
     Examples:
         >>> tasks.ModelCard(16_000, ["no", "yes"], {}).task
@@ -38,12 +60,43 @@ class ModelCard:
     task_file: str = ""
     gram_weight: float = 0.0
     grams: dict[str, int] = dataclasses.field(default_factory=dict)
+    pcm16: bool = True
+    trims_silence: bool = False
+    heard: Heard | None = None
 
     @classmethod
     def read(cls, storage: Storage, model: str) -> "ModelCard | None":
         """Returns the card in a SavedModel's folder, or None if it has none."""
-        return storage.read_json(files.join(model, _NAME), cls)
+        path = files.join(model, NAME)
+        try:
+            if (content := storage.read_json(path, dict)) is None:
+                return None
+            stated = content.pop(CHECKSUM, None)
+            if stated not in (None, checksum(content)):
+                raise ValueError("it fails its checksum")
+            if unknown := content.keys() - {field.name for field in dataclasses.fields(cls)}:
+                raise ValueError(f"it has the key {min(unknown)!r}")
+            card = msgspec.convert(content, cls)
+            if stated is None and not _has_labels(storage, model, card.labels):
+                raise ValueError("its labels are not the model's")
+            return card
+        except (ValueError, msgspec.ValidationError) as error:
+            raise Error(
+                f"{path} is damaged, or is from a newer tfx_audio ({error}). Copy the model again, "
+                "or upgrade."
+            ) from None
 
     def write(self, storage: Storage, model: str) -> None:
         """Puts the card in a SavedModel's folder."""
-        storage.write_json(files.join(model, _NAME), self)
+        content = json.loads(files.json_line(self))
+        storage.write_json(files.join(model, NAME), content | {CHECKSUM: checksum(content)})
+
+
+def _has_labels(storage: Storage, model: str, labels: list[str]) -> bool:
+    """Checks a card that has no checksum against the vocabulary that the graph uses."""
+    path = files.join(model, "assets", "labels")
+    if not (labels and storage.stat(path)):
+        return True
+    with storage.open(path) as file:
+        lines = file.read().decode().split("\n")[:-1]
+    return [line.translate({0xFDD0: "\n", 0xFDD1: "\r"}) for line in lines] == labels

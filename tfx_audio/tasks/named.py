@@ -21,7 +21,7 @@ def resolve(given: Any) -> Task:
     if isinstance(given, Task):
         return given
     if given in TASKS:
-        return TASKS[given]
+        return type(TASKS[given])()
     if not (isinstance(given, str | os.PathLike) and os.path.isfile(given)):
         raise OptionError(
             f"task is {given!r}; choose from {', '.join(sorted(TASKS))}, or give a Python file "

@@ -3,11 +3,16 @@
 import collections
 import functools
 import heapq
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from tfx_audio.tasks.model_card import ModelCard
 
 ORDER, _MOST_GRAMS = 8, 50_000
 _DISCOUNT = 0.8
@@ -17,21 +22,72 @@ _BEAM, _LEAST = 12, 1e-3
 _BONUS = 1.5
 # The start of a longer spelling is settled, so that a frame's cost does not grow with the text.
 _LONGEST_OPEN = 200
+_PAUSE_SECONDS = 0.96
+_APOSTROPHE = re.compile("['\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}]")
 
 
 def count_grams(texts: Iterable[str]) -> dict[str, int]:
-    """Counts the runs of up to `ORDER` characters. Of too many, it keeps the commonest."""
+    """Counts the runs of up to `ORDER` characters. Of too many, it keeps the commonest.
+
+    A run that only one transcript has is left out, or that one could be rebuilt from the counts.
+    A transcript that is repeated is still one.
+    """
 
     def commonest(count: int) -> dict[str, int]:
         return dict(heapq.nlargest(count, grams.items(), key=lambda g: (g[1], -len(g[0]), g[0])))
 
     grams: collections.Counter[str] = collections.Counter()
+    # For each run, the hash of the one transcript that has it; None once a second has.
+    owners: dict[str, int | None] = {}
     for text in map(" {} ".format, texts):
-        for size in range(1, ORDER + 1):
-            grams.update(text[start : start + size] for start in range(len(text) - size + 1))
+        sizes, owner = range(1, ORDER + 1), hash(normalized(text))
+        found = [text[at : at + size] for size in sizes for at in range(len(text) - size + 1)]
+        grams.update(found)
+        for gram in found:
+            if owners.setdefault(gram, owner) != owner:
+                owners[gram] = None
         if len(grams) > 8 * _MOST_GRAMS:
             grams = collections.Counter(commonest(4 * _MOST_GRAMS))
+            owners = {gram: owners[gram] for gram in grams}
+    grams = collections.Counter({gram: n for gram, n in grams.items() if owners[gram] is None})
     return commonest(_MOST_GRAMS)
+
+
+def normalized(text: str) -> str:
+    """Returns the words, without what cannot be heard: letter case and punctuation."""
+    text = _APOSTROPHE.sub("", unicodedata.normalize("NFKC", text).casefold())
+    # A mark between digits changes the number.
+    letters = (
+        c if unicodedata.category(c)[0] != "P" or c in "%&#@" or _is_in_number(text, n) else " "
+        for n, c in enumerate(text)
+    )
+    return " ".join("".join(letters).split())
+
+
+def _is_in_number(text: str, place: int) -> bool:
+    return text[max(place - 1, 0) : place].isdigit() and text[place + 1 : place + 2].isdigit()
+
+
+def pause_frames(card: ModelCard) -> int | None:
+    """Returns how many frames with no character make a pause, which ends an utterance."""
+    return round(_PAUSE_SECONDS * card.sample_rate / card.framing.stride) if card.framing else None
+
+
+def by_utterance(pieces: Iterable[np.ndarray], pause: int | None) -> Iterator[Iterator[np.ndarray]]:
+    """Divides frames at pauses. A model that learnt from single clips spells no space there."""
+
+    def numbered() -> Iterator[tuple[int, np.ndarray]]:
+        number, last = 0, -math.inf
+        for piece in pieces:
+            # Where characters are, from the last one of the pieces before.
+            places = np.r_[last, np.flatnonzero(piece.argmax(1)), len(piece)]
+            ends = places[:-1] + 1 + (pause or math.inf)
+            cuts = ends[(ends >= 0) & (ends <= places[1:]) & (ends < len(piece))].astype(int)
+            yield from enumerate(np.split(piece, cuts), number)
+            number, last = number + len(cuts), places[-2] - len(piece)
+
+    grouped = itertools.groupby(numbered(), lambda pair: pair[0])
+    return ((frames for _, frames in parts) for _, parts in grouped)
 
 
 class CharacterModel:

@@ -33,6 +33,7 @@ class Tag(Task):
 
     name, target, target_form = "tag", "labels", "multi_hot"
     metric, metric_title = "mean_average_precision", "Mean average precision"
+    activation = "sigmoid"
     ingest_options = {"label_separator": ","}  # noqa: RUF012
     advice = (
         "Give each clip a list of labels, or labels between commas; a dataset must be ingested "
@@ -49,7 +50,7 @@ class Tag(Task):
         )
 
     def build(self, width: int, classes: int) -> keras.Model:
-        return network.clip_model(width, classes, "sigmoid")
+        return network.clip_model(width, classes, self.activation)
 
     def loss(self, targets: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return keras.losses.binary_crossentropy(targets, outputs)

@@ -8,19 +8,22 @@ _MOST_COUNTS = 200_000
 
 
 class Tally:
-    """The counts of some records, which the task coarsens if they grow many."""
+    """The counts of some records, which the task coarsens if they grow many.
 
-    def __init__(self) -> None:
+    `shares` is how many tallies share the memory of one.
+    """
+
+    def __init__(self, shares: int = 1) -> None:
         self.records = 0
         self.counts: Counts = collections.Counter()
-        self._limit = _MOST_COUNTS
+        self._limit = self._most = _MOST_COUNTS // shares
 
     def add(self, task: Task, counts: Counts, records: int = 1) -> None:
         self.records += records
         self.counts.update(counts)
         if len(self.counts) > self._limit:
             self.counts = task.coarsened(self.counts)
-            self._limit = max(_MOST_COUNTS, 2 * len(self.counts))
+            self._limit = max(self._most, 2 * len(self.counts))
 
 
 def as_score(task: Task, figure: float) -> float:

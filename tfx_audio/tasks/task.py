@@ -59,6 +59,8 @@ class Task(abc.ABC):
         metric_format: How its figures are shown, as a specification for `format`.
         is_error: Whether that figure is better when lower.
         is_timed: Whether the model gives [batch, frames, outputs], and not [batch, outputs].
+        activation: What must end a model, if its outputs are probabilities. They are then all 0
+            for digital silence.
         encoder_options: The `depths` and `pool` of `preprocessing.encode` that suit it.
         ingest_options: Those that a corpus needs for it, unless the user gives others.
         file: The file that it was loaded from, if it is a user's.
@@ -80,6 +82,7 @@ class Task(abc.ABC):
     metric: str
     metric_title, metric_format = "Score", ".1%"
     is_error = is_timed = False
+    activation = ""
     encoder_options: Mapping[str, Any] = {"depths": (0.25, 0.5, 0.75, 1.0), "pool": 4}
     ingest_options: Mapping[str, Any] = {}
     file = ""

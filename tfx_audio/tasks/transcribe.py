@@ -18,6 +18,7 @@ from tfx_audio.tasks.muon import Muon
 from tfx_audio.tasks.task import Counts, Pieces, Recipe, Result, Task, Truth
 
 _EDITS = {"replace": "substitutions", "delete": "deletions", "insert": "insertions"}
+GREEDY, GREEDY_METRIC = "greedy_text", "greedy_word_error_rate"
 _GRAM_WEIGHTS, _ENOUGH_FRAMES = (0.0, 0.3, 0.6, 1.0), 90_000
 
 
@@ -33,6 +34,7 @@ class Transcribe(Task):
     name, target, target_form = "transcribe", "text", "characters"
     metric, metric_title = "word_error_rate", "Word error rate"
     is_error = is_timed = True
+    activation = "softmax"
     encoder_options = {"depths": (0.75, 1.0), "pool": 1}  # noqa: RUF012
     advice = "Give each clip a transcript, in a .txt file beside it or with --columns text=COLUMN."
     _characters: spelling.CharacterModel | None = None
@@ -64,6 +66,12 @@ class Transcribe(Task):
         """Takes each clip's number of output frames, then its ids from 1, padded with zeros."""
         targets = tf.cast(targets, tf.int32)
         frames, ids = targets[:, 0], tf.sparse.from_dense(targets[:, 1:])
+        lengths = tf.math.count_nonzero(targets[:, 1:], 1, dtype=tf.int32)
+        # A doubled character needs a blank in between. The op skips a clip that is shorter than its
+        # text, but gives infinity for one that lacks room only for those blanks.
+        is_doubled = (targets[:, 2:] == targets[:, 1:-1]) & (targets[:, 2:] > 0)
+        needed = lengths + tf.math.count_nonzero(is_doubled, 1, dtype=tf.int32)
+        frames = tf.where(frames < needed, tf.minimum(frames, lengths - 1), frames)
         # This form has a kernel of its own, which is many times faster. Its blank comes last.
         losses = tf.compat.v1.nn.ctc_loss(
             ids.with_values(ids.values - 1),
@@ -72,24 +80,33 @@ class Transcribe(Task):
             ignore_longer_outputs_than_inputs=True,
             time_major=False,
         )
-        lengths = tf.math.count_nonzero(targets[:, 1:], 1, dtype=tf.float32)
-        return losses / tf.maximum(tf.reduce_mean(lengths), 1)
+        return losses / tf.maximum(tf.reduce_mean(tf.cast(lengths, tf.float32)), 1)
 
     def served(self, outputs: tf.Tensor, frames: tf.Tensor, card: ModelCard) -> dict[str, Any]:
         best = tf.argmax(outputs, 2)
         is_new = best != tf.pad(best, [[0, 0], [1, 0]])[:, :-1]
         kept = tf.where(is_new & tf.sequence_mask(frames, tf.shape(best)[1]), best, 0)
-        text = tf.strings.reduce_join(tf.gather(["", *card.labels], kept), 1)
-        return {"greedy_text": tf.strings.strip(tf.strings.regex_replace(text, " +", " "))}
+        characters = tf.gather(["", *card.labels], kept)
+        if (pause := spelling.pause_frames(card)) and " " in card.labels:
+            spelled = tf.cumsum(tf.sign(best), 1, exclusive=True)
+            is_after_pause = spelled == tf.pad(spelled, [[0, 0], [pause, 0]])[:, :-pause]
+            characters = tf.where(is_after_pause, " " + characters, characters)
+        text = tf.strings.reduce_join(characters, 1)
+        return {GREEDY: tf.strings.strip(tf.strings.regex_replace(text, " +", " "))}
 
     def decode(self, pieces: Pieces, card: ModelCard) -> Result:
         frames = (probabilities for probabilities, _ in pieces)
-        if not card.gram_weight:
-            return {"text": " ".join(spelling.likeliest_frames(frames, card.labels).split())}
-        if self._characters is None or self._characters.grams is not card.grams:
-            self._characters = spelling.CharacterModel(card.grams)
-        text = spelling.beam_search(frames, card.labels, self._characters, card.gram_weight)
-        return {"text": " ".join(text.split())}
+        parts = spelling.by_utterance(frames, spelling.pause_frames(card))
+        if card.gram_weight:
+            # Held here, since another thread may be decoding for another model.
+            model = self._characters
+            if model is None or model.grams is not card.grams:
+                model = self._characters = spelling.CharacterModel(card.grams)
+            texts = (spelling.beam_search(p, card.labels, model, card.gram_weight) for p in parts)
+        else:
+            texts = (spelling.likeliest_frames(part, card.labels) for part in parts)
+        between = " " if " " in card.labels else ""
+        return {"text": " ".join(between.join(text.strip() for text in texts).split())}
 
     def calibrated(
         self, card: ModelCard, training: Iterable[Truth], scored: Iterable[tuple[Truth, np.ndarray]]
@@ -107,10 +124,18 @@ class Transcribe(Task):
         return cards[errors.argmin()] if errors.argmin() else card
 
     def count(self, truth: Truth, result: Result) -> Counts:
-        true, said = str(truth[self.target]).split(), result["text"].split()
-        counts: Counts = collections.Counter(_EDITS[e.tag] for e in Levenshtein.editops(true, said))
-        counts["words"], counts["characters"] = len(true), len(spelled := " ".join(true))
-        counts["character errors"] = Levenshtein.distance(spelled, result["text"])
+        written = str(truth[self.target])
+        true, said = spelling.normalized(written), spelling.normalized(result["text"])
+        edits = Levenshtein.editops(true.split(), said.split())
+        counts: Counts = collections.Counter(_EDITS[edit.tag] for edit in edits)
+        counts["words"], counts["characters"] = len(true.split()), len(true)
+        counts["character errors"] = Levenshtein.distance(true, said)
+        counts["written words"] = len(written.split())
+        counts["written errors"] = Levenshtein.distance(written.split(), result["text"].split())
+        if GREEDY in result:
+            greedy = spelling.normalized(result[GREEDY])
+            counts[GREEDY] = Levenshtein.distance(true.split(), greedy.split())
+            counts["greedy words"] = counts["words"]
         return counts
 
     def figures(self, counts: Counts) -> dict[str, float]:
@@ -119,7 +144,11 @@ class Transcribe(Task):
             self.metric: sum(counts[kind] for kind in _EDITS.values()) / words,
             "character_error_rate": counts["character errors"] / max(counts["characters"], 1),
             **{kind: counts[kind] / words for kind in _EDITS.values()},
+            "word_error_rate_as_written": counts["written errors"]
+            / max(counts["written words"], 1),
+            **({GREEDY_METRIC: counts[GREEDY] / words} if counts["greedy words"] else {}),
         }
 
     def mistake_size(self, truth: Truth, result: Result) -> float:
-        return Levenshtein.distance(str(truth[self.target]).split(), result["text"].split())
+        true, said = (spelling.normalized(str(t)) for t in (truth[self.target], result["text"]))
+        return Levenshtein.distance(true.split(), said.split())

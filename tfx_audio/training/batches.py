@@ -36,8 +36,12 @@ class Batch(NamedTuple):
 
 def stride_of(model: keras.Model, task: Task, graph: TransformGraph) -> int:
     """Checks the model's output, and returns how many frames of features make one of its own."""
-    probe = model_inputs(tf.zeros([1, _PROBE_FRAMES, graph.width]), [_PROBE_FRAMES])
-    shape = tuple(model(probe, training=False).shape)
+    # Large values, which drive an output that is not squashed out of the range of probabilities.
+    probe = 30 * tf.random.stateless_normal([4, _PROBE_FRAMES, graph.width], [0, 0])
+    outputs = model(
+        model_inputs(tf.concat([probe, -probe], 0), [_PROBE_FRAMES] * 8), training=False
+    )
+    shape = (1, *outputs.shape[1:])
     has_blank = task.target_form == targets.CHARACTERS
     wanted = len(graph.labels) + has_blank if graph.labels else shape[-1]
     is_even = len(shape) == 3 and shape[1] in (4, 8, 16, 32, 64)
@@ -47,6 +51,11 @@ def stride_of(model: keras.Model, task: Task, graph: TransformGraph) -> int:
         raise OptionError(
             f"The model gives {list(shape)} for one clip of {_PROBE_FRAMES} frames. To "
             f"{task.name}, it must give [batch, {frames}{wanted}]{even}."
+        )
+    if task.activation and tf.reduce_any((outputs < 0) | (outputs > 1.001)):
+        raise OptionError(
+            f"The model gives values outside 0 to 1, such as logits. To {task.name}, it must give "
+            f"probabilities. End it with a {task.activation}, and take from_logits out of its loss."
         )
     return _PROBE_FRAMES // shape[1] if task.is_timed else 1
 

@@ -21,8 +21,11 @@ from tfx_audio.records.array_index import ArrayIndex
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.shard_file import ShardFile
 from tfx_audio.records.split_reader import shards_in
+from tfx_audio.records.summary import format_warning
+from tfx_audio.records.warnings import Warnings
 from tfx_audio.storage import files
 from tfx_audio.tasks.task import Task
+from tfx_audio.training.origin import Origin
 from tfx_audio.training.transform_graph import TransformGraph, is_raw
 
 NUMBER = "example number"
@@ -30,6 +33,7 @@ NUMBER = "example number"
 _USUAL_FRAME_RATE = 100
 # Characters in a second. CTC needs a frame for each, and the default model has this many.
 _MOST_CHARACTERS = 25
+_TOO_LONG = "of over"
 _MOST_RECORDS, _MOST_BYTES = 64, 4 * MIB
 
 
@@ -43,6 +47,20 @@ def list_shards(patterns: Sequence[str]) -> list[ShardFile]:
             found += shards_in(storage, folder)
         else:
             found += [ShardFile(storage, path) for path in sorted(tf.io.gfile.glob(pattern))]
+    return found
+
+
+def raw_shards(patterns: Sequence[str]) -> list[ShardFile] | None:
+    """Lists the shards with the audio of these examples; None if that cannot be found."""
+    storage, found = files.Storage.of(), []
+    for pattern in patterns:
+        artifact, _, split = pattern.removesuffix("/*").rpartition("/")
+        if not is_raw(first_record([pattern])):
+            source = Origin.read(storage, artifact).examples if pattern.endswith("/*") else ""
+            if not (source and tf.io.gfile.exists(files.join(source, split))):
+                return None
+            pattern = files.join(source, split, "*")
+        found += list_shards([pattern])
     return found
 
 
@@ -85,16 +103,26 @@ class Examples:
             self.rate, self.framing = frame_rate(graph), Framing(1, 1)
         self._longest = round(longest * self.rate)
         self._dtype = np.int16 if self.is_raw and graph.pcm16 else np.float32
-        index, left_out = ArrayIndex(self._dtype, self.rate, scratch), dict[str, int]()
+        index, left_out = ArrayIndex(self._dtype, self.rate, scratch), Warnings()
+        too_long = 0
         for seen, (shard, offset, record, array, truth) in enumerate(self._read(patterns)):
             progress.report("Indexing the examples", seen)
             if cause := self._unusable(array, truth):
-                left_out[cause] = left_out.get(cause, 0) + 1
+                left_out.add(cause, cause, _name(record, seen))
+                too_long += len(array) * cause.startswith(_TOO_LONG)
             else:
-                index.add(
-                    shard, offset, record, array, dict(self._pieces(array, truth, index.count))
-                )
-        self.notes = [f"{counted(count, 'clip')} {cause}" for cause, count in left_out.items()]
+                # As the served model will, so that it learns from what it is later given.
+                is_trimmed = self.is_raw and graph.framing and not task.is_timed
+                kept = array[: _sounding(array)] if is_trimmed else array
+                rows = dict(self._pieces(kept, truth, index.count))
+                index.add(shard, offset, record, array, rows)
+        self.notes = [
+            format_warning(
+                vars(each) | {"message": f"{counted(each.count, 'clip')} {each.message}"}
+            )
+            for each in left_out
+        ]
+        self.share_too_long = too_long / max(too_long + index.total, 1)
         self.count, self.longest = index.count, index.longest
         self.mean_length = index.total / max(index.count, 1)
         self.view = index.view(files.Storage.of(), place, self._types()) if self.count else None
@@ -170,7 +198,9 @@ class Examples:
         if not self.task.is_labelled(truth):
             return f"with no known {self.task.target}"
         if self._whole and len(array) > self._longest:
-            return f"of over {self._longest / self.rate:g} s, which cannot be cut to fit its text"
+            return (
+                f"{_TOO_LONG} {self._longest / self.rate:g} s, which cannot be cut to fit its text"
+            )
         if self.task.target == TEXT and _frames_to_spell(truth[TEXT]) > math.ceil(
             _MOST_CHARACTERS * len(array) / self.rate
         ):
@@ -203,6 +233,18 @@ def frame_rate(graph: TransformGraph) -> int:
     return (
         max(1, round(graph.sample_rate / graph.framing.hop)) if graph.framing else _USUAL_FRAME_RATE
     )
+
+
+def _sounding(samples: np.ndarray) -> int:
+    """Counts the samples before any zeros at the end."""
+    return (
+        len(samples) if samples[-1] else max(1, len(samples) - int((samples[::-1] != 0).argmax()))
+    )
+
+
+def _name(record: bytes, number: int) -> str:
+    ids = tf.train.Example.FromString(record).features.feature["id"].bytes_list.value
+    return ids[0].decode(errors="replace") if ids else f"record {number}"
 
 
 def _frames_to_spell(text: str) -> int:

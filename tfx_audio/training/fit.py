@@ -12,6 +12,7 @@ import keras
 import tensorflow as tf
 
 from tfx_audio.common import checks
+from tfx_audio.common.errors import OptionError
 from tfx_audio.common.version import __version__
 from tfx_audio.storage import files
 from tfx_audio.tasks import Classify, Recipe, Task, network
@@ -167,22 +168,23 @@ def train(
 def _built(
     build: Callable[..., keras.Model], splits: Splits, tuned: Mapping[str, Any], base: str | None
 ) -> tuple[keras.Model, list[str]]:
-    """Returns the model, with a note on each thing that was given for it and could not be used."""
+    """Returns the model, with a note if its base model could not be used."""
     parameters, labels = inspect.signature(build).parameters, splits.graph.labels
     takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
     # A tuner keeps notes of its own among the values.
     offered = {name: value for name, value in tuned.items() if not name.startswith("tuner/")}
     taken = {name: value for name, value in offered.items() if takes_any or name in parameters}
+    if unused := sorted(offered.keys() - taken.keys()):
+        raise OptionError(
+            f"The hyperparameter {unused[0]!r} is no option of train and no argument of build, so "
+            "it would change nothing. Fix its name, or add it to build."
+        )
     model = build(splits.graph.width, len(labels), **taken)
-    notes = [
-        f"The hyperparameter {name!r} is no option of train and no argument of build."
-        for name in sorted(offered.keys() - taken.keys())
-    ]
-    if base and (note := warm_start(model, labels, base)):
-        notes.append(note)
-    for note in notes:
+    note = base and warm_start(model, labels, base)
+    if note:
         _logger.warning(note)
-    return model, notes
+        splits.base_model = None
+    return model, [note] if note else []
 
 
 def _steps(epochs: int | None, recipe: Recipe, per_epoch: int) -> int:

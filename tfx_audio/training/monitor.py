@@ -52,7 +52,8 @@ class Monitor(keras.callbacks.Callback):
             for number, variable in enumerate(self._state()):
                 variable.assign(saved[f"state {number}"])
             self.epochs, self.best = json.loads(saved["progress"].item())
-            self._best_weights = [saved[f"best {n}"] for n in range(len(model.weights))]
+            names = (f"best {number}" for number in range(len(model.weights)))
+            self._best_weights = [saved[name] for name in names if name in saved]
         for epoch, figures in enumerate(self.epochs):
             self._log(epoch, figures)
         return len(self.epochs)
@@ -77,8 +78,8 @@ class Monitor(keras.callbacks.Callback):
         logs.update(self._validate())
         self.epochs.append(figures := {name: float(value) for name, value in logs.items()})
         self._log(epoch, figures)
-        # A figure of NaN must not stay the best for ever.
-        if not figures.get("val_loss", 0) > self.epochs[self.best].get("val_loss", 0):
+        loss, least = (each.get("val_loss", 0) for each in (figures, self.epochs[self.best]))
+        if math.isfinite(loss) and not (math.isfinite(least) and loss > least):
             self.best, self._best_weights = epoch, self.model.get_weights()
         self.model.stop_training |= epoch - self.best >= self._patience
         is_due = time.monotonic() > self._saved_at + _SECONDS_BETWEEN_CHECKPOINTS
@@ -86,10 +87,15 @@ class Monitor(keras.callbacks.Callback):
             self._save(self._checkpoint)
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._best_weights:
-            self.model.set_weights(self._best_weights)
         for writer in self._writers.values():
             writer.close()
+        if self._best_weights:
+            self.model.set_weights(self._best_weights)
+        elif self.epochs:
+            raise Error(
+                f"The evaluation loss was {self.epochs[-1]['val_loss']} in every epoch, so none "
+                "can be chosen. Check the loss and the evaluation clips, or lower learning_rate."
+            )
 
     def _state(self) -> list[Any]:
         return [*self.model.variables, *self.model.optimizer.variables]

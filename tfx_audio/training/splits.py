@@ -16,16 +16,20 @@ from tfx_audio.common.errors import CorpusError, OptionError
 from tfx_audio.features.steps import Augmentation, Step
 from tfx_audio.records import views
 from tfx_audio.storage import files
-from tfx_audio.tasks import named
-from tfx_audio.tasks.model_card import ModelCard
+from tfx_audio.tasks import heard, named
+from tfx_audio.tasks.model_card import Heard, ModelCard
 from tfx_audio.tasks.task import Task, Truth
 from tfx_audio.training.batches import Batch, batches_of, for_keras, stride_of
-from tfx_audio.training.examples import Examples, first_record, frame_rate
+from tfx_audio.training.examples import Examples, first_record, frame_rate, raw_shards
 from tfx_audio.training.transform_graph import TransformGraph
 
 # The longest row, in seconds: of a clip that is cut into rows, and of one that must stay whole.
 _LONGEST_PIECE, _LONGEST_WHOLE = 30, 60
 _EVALUATION_BATCH_SECONDS = 60
+MOST_LEFT_OUT = 1 / 20
+CUT_TRANSCRIPTS = (
+    "Give each sentence a row with its own start, end and text, or remove the long clips."
+)
 _logger = logging.getLogger("tfx_audio")
 
 
@@ -48,6 +52,7 @@ class Splits:
         if crop_frames is not None:
             seconds = checks.whole_number("crop_frames", crop_frames) / frame_rate(self.graph)
         self._crop_seconds = seconds
+        self.base_model: str | None = fn_args.base_model
         examples = functools.partial(
             Examples,
             graph=self.graph,
@@ -60,7 +65,12 @@ class Splits:
         if not self._train.view:
             left = " and ".join(self._train.notes)
             raise CorpusError(f"There is nothing to train on but {left}. {self.task.advice}")
-        self._view = self._train.view
+        if self._train.share_too_long > MOST_LEFT_OUT:
+            raise CorpusError(
+                f"{self._train.share_too_long:.0%} of the training audio would be left out: "
+                f"{'; '.join(self._train.notes)}. {CUT_TRANSCRIPTS}"
+            )
+        self._view, self._fn_args = self._train.view, fn_args
         self._eval = examples(fn_args.eval_files) if fn_args.eval_files else None
         self.notes = [f"Left out of training: {note}" for note in self._train.notes]
         for note in self.notes:
@@ -130,11 +140,23 @@ class Splits:
         rate, framing = examples.rate, examples.framing
         if served:
             rate, framing = self.graph.sample_rate, self.graph.framing
-        card = ModelCard(rate, self.graph.labels, {}, task.name, task_file=task.file)
+        card = ModelCard(
+            rate, self.graph.labels, {}, task.name, task_file=os.path.basename(task.file)
+        )
         if not (framing and task.is_timed):
             return card
         framing = dataclasses.replace(framing, group=stride_of(model, task, self.graph))
         return dataclasses.replace(card, framing=framing)
+
+    def write_heard(self, folder: str) -> Heard | None:
+        """Lists in a model's folder the clips that it has heard, if their audio can be found."""
+        trained = raw_shards(self._fn_args.train_files)
+        tuned = raw_shards(self._fn_args.eval_files) if self._eval else []
+        if trained is None or tuned is None:
+            return None
+        shards = {heard.TRAINED: trained, heard.TUNED: tuned}
+        base = self.base_model and files.absolute(self.base_model)
+        return heard.write(files.Storage.of(), folder, shards, base, self._memory)
 
     def steps(self, given: Sequence[Any] | None) -> list[Step]:
         """Returns the given steps of augmentation, or those of the task's that can be applied."""

@@ -4,11 +4,13 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_transform as tft
 
 from tfx_audio.common.errors import OptionError
 from tfx_audio.data.framing import Framing
+from tfx_audio.decoding.conform import LOUDEST_FLOAT
 from tfx_audio.features import pcm
 from tfx_audio.preprocessing import clips, vocabulary
 from tfx_audio.preprocessing.default import FEATURES
@@ -65,6 +67,26 @@ class TransformGraph:
         """Stores a padded batch as training's audio was, rounding included, and transforms it."""
         return self.features_of_records(self._stored(waveform, num_samples))
 
+    def sounding(self, waveform: tf.Tensor, num_samples: tf.Tensor) -> tf.Tensor:
+        """Counts each clip's samples before any zeros at its end. Refuses another scale."""
+        ends = tf.range(1, tf.shape(waveform, tf.int64)[1] + 1)
+        levels = tf.where(ends <= num_samples[:, None], tf.abs(waveform), 0)
+        counts = tf.reduce_max(tf.where(levels > 0.5 / 32768 * self.pcm16, ends, 0), 1)
+        message = "The waveform is far over full scale. Give floats from -1 to 1."
+        is_scaled = tf.reduce_all(levels <= (LOUDEST_FLOAT if self.pcm16 else np.inf))
+        with tf.control_dependencies([tf.Assert(is_scaled, [message])]):
+            return tf.maximum(counts, 0)
+
+    def shortened(
+        self, parsed: Mapping[str, Any], counts: tf.Tensor, of: tf.Tensor
+    ) -> dict[str, Any]:
+        """Keeps the first `counts` samples of parsed records, which have `of` samples."""
+        audio = clips.column(parsed[AUDIO])
+        sizes = tf.cast(tf.strings.length(audio), tf.int64) // tf.maximum(of, 1) * counts
+        new = {AUDIO: tf.strings.substr(audio, 0 * sizes, sizes), "num_samples": counts}
+        new[AUDIO + SHAPE] = counts
+        return {n: _shaped(new[n], self.raw_spec[n]) if n in new else v for n, v in parsed.items()}
+
     def targets(self, records: tf.Tensor, names: Sequence[str]) -> dict[str, Any]:
         """Returns some outputs for raw records, with no work on their audio if they need none."""
         own = {name: self.raw_spec[name] for name in names if name in self.raw_spec}
@@ -110,7 +132,7 @@ class TransformGraph:
         )
 
         def count(samples: int) -> int:
-            return int(counted(tf.zeros([1, samples]), [samples]))
+            return int(counted(tf.fill([1, samples], 0.01), [samples]))
 
         return Framing.measured(count, self.sample_rate)
 

@@ -37,7 +37,9 @@ class _Spark:
         self._spark = spark = import_extra("pyspark", extra="spark", needed_for="SparkRunner")
         self._is_own = spark.SparkContext._active_spark_context is None
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        settings = {"spark.app.name": "tfx_audio", "spark.ui.showConsoleProgress": "false"}
+        # Its web page has no password, and would listen on every address of this machine.
+        settings = {"spark.app.name": "tfx_audio", "spark.ui.enabled": "false"}
+        settings["spark.ui.showConsoleProgress"] = "false"
         settings |= {"spark.master": master} if master else {}
         interrupt = signal.getsignal(signal.SIGINT)
         try:

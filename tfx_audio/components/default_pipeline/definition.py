@@ -17,7 +17,6 @@ from tfx_audio.components.resolver import PreviousBlessedModelStrategy
 from tfx_audio.components.schema_gen import AudioSchemaGen
 from tfx_audio.components.statistics_gen import AudioStatisticsGen
 from tfx_audio.components.transform import AudioTransform
-from tfx_audio.corpora.splits import RUN_EVAL_FRACTION
 from tfx_audio.features.whisper_checkpoint import Checkpoint
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.tasks import Classify, Task
@@ -40,7 +39,7 @@ class Training:
 class _TrainingExampleGen(AudioExampleGen):
     def __init__(self, source: str, task: Task | None, **options: Any) -> None:
         self._task = (task.file or task.name) if task else ""
-        super().__init__(source, eval_fraction=RUN_EVAL_FRACTION, **options)
+        super().__init__(source, **options)
 
 
 def example_gen(source: str, options: IngestOptions, task: Task | None = None) -> Any:

@@ -16,6 +16,7 @@ from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx import v1 as tfx
 
 from tfx_audio.common import budget, progress
+from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError, Error, without_beam_step
 from tfx_audio.components.default_pipeline import definition, pusher
 from tfx_audio.components.default_pipeline.evaluation import Blessing, KeptScores
@@ -23,15 +24,16 @@ from tfx_audio.components.plumbing import private_api
 from tfx_audio.components.plumbing.heap import PeakMemory, tidied
 from tfx_audio.components.plumbing.private_api import path_utils
 from tfx_audio.components.plumbing.training_input import check_trainable
-from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, role
+from tfx_audio.corpora.split_names import EVAL, TEST, TRAIN, tests_among
 from tfx_audio.inference.loaded import latest_version
 from tfx_audio.inference.scores import Scores, has_answers
 from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.records.audio_encodings import WAVEFORM_DTYPES, WRITE_WAVEFORMS
 from tfx_audio.records.decoder import AUDIO
-from tfx_audio.records.layout import Dataset, split_folder
+from tfx_audio.records.layout import REJECTS, Dataset, split_folder
 from tfx_audio.tasks import Task, named
 from tfx_audio.training.history import History
+from tfx_audio.training.splits import CUT_TRANSCRIPTS, MOST_LEFT_OUT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +79,7 @@ def run(
     for split in (TRAIN, EVAL):
         if not has_answers(dataset, split, task):
             raise CorpusError(f"No clip in {split} has any {task.target}. {task.advice}")
+    _check_few_are_too_long(dataset, rate)
     first = definition.example_gen(source, options, asked.task)
     runner.run_all(
         [first, *definition.later_steps(first.outputs["examples"], out, task, rate, asked)]
@@ -86,10 +89,8 @@ def run(
     }
     model = runner.steps["Trainer"].outputs["model"]
     blessing = Blessing.read(uris["evaluation"], task)
-    kept = KeptScores(
-        model.uri, task, dataset, os.path.join(out, "pipeline", "scores", str(model.id))
-    )
-    tests = [name for name in dataset.splits if role(name) == TEST]
+    folder = os.path.join(out, "pipeline", "scores", str(model.id))
+    kept, tests = KeptScores(model.uri, task, dataset, folder, options), tests_among(dataset.splits)
     if unanswered := [name for name in tests if not has_answers(dataset, name, task)]:
         say(f"The split {unanswered[0]} has no {task.target}, so it is not scored.")
     tests = [name for name in tests if name not in unanswered]
@@ -102,6 +103,19 @@ def run(
         test=kept.on(tests, TEST) if tests and blessing.blessed else None,
         model=runner.pushed(),
     )
+
+
+def _check_few_are_too_long(dataset: Dataset, rate: int) -> None:
+    """A transcribed clip that ingest rejected is at least as long as a record can be."""
+    count = dataset.description.rejected_by_cause.get("too-long", 0)
+    made = dataset.description.options
+    longest = made.get("segment_seconds") or made.get("max_record_bytes", 0) / 4 / rate
+    kept = sum(split.seconds for split in dataset.splits.values())
+    if count * longest > MOST_LEFT_OUT * (count * longest + kept):
+        raise CorpusError(
+            f"{counted(count, 'transcribed clip')} would be left out as too long, which is over a "
+            f"twentieth of the audio. {dataset.path(REJECTS)} lists them. {CUT_TRANSCRIPTS}"
+        )
 
 
 def _chosen_task(dataset: Dataset, say: Callable[[str], None]) -> Task:

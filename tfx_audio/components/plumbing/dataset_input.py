@@ -1,24 +1,23 @@
 """Makes an existing dataset an Examples artifact, by links where it can."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from tfx_audio.common.errors import DatasetError, OptionError
+from tfx_audio.common.errors import CorpusError, DatasetError, DecodeError, OptionError
 from tfx_audio.components.plumbing.request import Request
-from tfx_audio.corpora.splits import SplitPolicy
 from tfx_audio.decoding.conform import conform
 from tfx_audio.decoding.recording import Recording
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.ingestion.resplit import assign_splits
 from tfx_audio.ingestion.review import reviewed
-from tfx_audio.records import copying, decoder, layout
+from tfx_audio.ingestion.splitting import stored
+from tfx_audio.records import checksums, copying, decoder, layout
 from tfx_audio.records.audio_encodings import FLOAT32, PCM16
 from tfx_audio.records.clip_encoder import clip_record
 from tfx_audio.records.clip_rows import DERIVED, ClipRowEncoder
@@ -26,9 +25,9 @@ from tfx_audio.records.description import Feature, Split
 from tfx_audio.records.publish import Publisher
 from tfx_audio.records.shard_writer import EncodedRecord
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.records.views import Joined, Stored
+from tfx_audio.records.views import Joined, Stored, View
 from tfx_audio.records.warnings import Warnings
-from tfx_audio.storage import files
+from tfx_audio.storage import files, scratch
 
 _logger = logging.getLogger("tfx_audio")
 
@@ -46,30 +45,47 @@ def link_or_copy(dataset: layout.Dataset, out: str, asked: Request) -> None:
         )
     dataset.check_files()
     options, publisher, notes = asked.options, Publisher(dataset.storage, out), Warnings()
-    notes.merge(dataset.description.warnings)
+    notes.merge(warning for warning in dataset.description.warnings if warning.kind != "leak")
     rate = _new_rate(dataset, options.rate if asked.is_rate_given else None)
-    readers = {name: SplitReader(dataset, name) for name in dataset.splits}
-    with contextlib.closing(SplitPolicy(dataset.splits, options, asked.eval_fraction)) as policy:
-        targets = {name: policy.whole(name) for name in dataset.splits}
-        uses = collections.Counter([*targets.values(), *(options.splits or ())])
-        linked = {name: target for name, target in targets.items() if target and uses[target] == 1}
-        linked = {} if rate or options.hold_out else linked
-        copied = [reader for name, reader in readers.items() if name not in linked]
-        splits = _copy(copied, publisher, options, policy, rate, notes) if copied else {}
-    links = {layout.REJECTS: layout.REJECTS} if dataset.description.made_by == "ingest" else {}
-    for name, target in linked.items():
-        split = splits[target] = dataset.split(name)
-        links |= zip(
-            layout.split_files(target, split), layout.split_files(name, split), strict=True
-        )
-    for link, original in links.items():
-        os.makedirs(os.path.dirname(files.join(publisher.staging, link)), exist_ok=True)
-        os.symlink(dataset.path(original), files.join(publisher.staging, link))
-    description = dataclasses.replace(dataset.description, splits=splits, warnings=list(notes))
-    if copied:
-        kept = {target: readers[name] for name, target in linked.items()}
-        description = reviewed(description, publisher, kept, options)
-    publisher.commit(description, None)
+    view = Joined([Stored(SplitReader(dataset, name)) for name in dataset.splits])
+    with scratch.as_storage_errors():
+        found = stored.assigned(view, options, asked.pipeline, notes)
+    old = dataset.description
+    with dataset.storage.create(files.join(publisher.staging, layout.REJECTS)) as file:
+        if old.made_by == "ingest":
+            with dataset.storage.open(dataset.path(layout.REJECTS)) as earlier:
+                shutil.copyfileobj(earlier, file)
+        found.report(file, notes, strict=options.strict)
+        rejects_crc = checksums.of_written(file)
+    routes = {*zip(view.stored_splits(), found.destinations(), strict=True)}
+    ends = collections.Counter((side, end) for route in routes for side, end in enumerate(route))
+    linked = {
+        name: target
+        for name, target in routes
+        if target and ends[0, name] == ends[1, target] == 1 and not rate
+    }
+    splits: dict[str, Split] = {}
+    if copied := [part for part in view.parts if part.readers[0].split not in linked]:
+        pairs = zip(view.stored_splits(), found.destinations(), strict=True)
+        destinations = (target for name, target in pairs if name not in linked)
+        splits = _copy(Joined(copied), destinations, publisher, options, rate, notes)
+    for name in filter(linked.__contains__, dataset.splits):
+        split = splits[linked[name]] = dataset.split(name)
+        names = layout.split_files(linked[name], split), layout.split_files(name, split)
+        for link, original in zip(*names, strict=True):
+            os.makedirs(os.path.dirname(files.join(publisher.staging, link)), exist_ok=True)
+            os.symlink(dataset.path(original), files.join(publisher.staging, link))
+    description = dataclasses.replace(
+        old,
+        made_by="ingest",
+        rejected_by_cause=dict(
+            collections.Counter(old.rejected_by_cause) + collections.Counter(found.by_cause)
+        ),
+        rejects_crc32c=rejects_crc,
+        splits=splits,
+        warnings=list(notes),
+    )
+    publisher.commit(reviewed(description, publisher, options) if copied else description, None)
 
 
 def _new_rate(dataset: layout.Dataset, wanted: int | None) -> int | None:
@@ -87,26 +103,23 @@ def _new_rate(dataset: layout.Dataset, wanted: int | None) -> int | None:
 
 
 def _copy(
-    readers: list[SplitReader],
+    view: View,
+    destinations: Iterator[str | None],
     publisher: Publisher,
     options: IngestOptions,
-    policy: SplitPolicy,
     rate: int | None,
     notes: Warnings,
 ) -> dict[str, Split]:
     """Copies records into new splits. TFX reads whole files, so links cannot divide a shard."""
-    dataset = readers[0].dataset
     _logger.warning(
         "Copying the records of %s to %s. A dataset that has the sample rate and the splits "
-        "already (ingest --splits train=9,eval=1) is used where it lies.",
-        dataset.root,
+        "already (ingest --splits train=8,eval=1,test=1) is used where it lies.",
+        view.place,
         "resample them" if rate else "assign them to new splits",
     )
-    view = Joined(list(map(Stored, readers)))
-    filled = {policy.whole(name) or "" for name in dataset.splits}
     splits = copying.stage(
         view,
-        assign_splits(view, options, policy, filled, notes)(),
+        destinations,
         publisher,
         shard_bytes=options.shard_limit,
         compression=None,
@@ -122,7 +135,10 @@ def _resampled(
     samples = row.pop(decoder.AUDIO).reshape(row["num_samples"], -1)
     recording = Recording(row["sample_rate"], samples.shape[1], "", iter([samples]))
     sample_type = FLOAT32 if encoding == FLOAT32 else PCM16
-    blocks = list(conform(recording, rate=rate, channels="keep", encoding=sample_type))
+    try:
+        blocks = list(conform(recording, rate=rate, channels="keep", encoding=sample_type))
+    except DecodeError as error:
+        raise CorpusError(f"{row.get('id', 'A record')}: {error}") from None
     for warning in recording.warnings:
         notes.add(*warning, row.get("id", ""))
     if "offset" in row:

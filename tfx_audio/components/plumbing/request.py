@@ -13,6 +13,7 @@ from tfx_audio.common.errors import OptionError
 from tfx_audio.components.plumbing.private_api import example_gen_pb2
 from tfx_audio.corpora.selection import Selection
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.ingestion.splitting.policy import RUN, Pipeline
 from tfx_audio.records import layout
 from tfx_audio.storage.files import Storage
 from tfx_audio.storage.settings import split_secrets
@@ -63,15 +64,14 @@ class Request:
     """What an ExampleGen is to do.
 
     Attributes:
-        for_training: Set by `run`, which needs labels and two splits, and leaves out of `train`
-            the audio that another split has.
+        for_training: Set by `run`, which needs labels and two splits.
         task: The name or the file of the task that `run` was given, if any.
         is_rate_given: Whether the user chose the sample rate, so that a dataset must have it too.
     """
 
     selections: list[Selection]
     options: IngestOptions
-    eval_fraction: float
+    pipeline: Pipeline
     for_training: bool
     task: str
     is_rate_given: bool
@@ -107,7 +107,9 @@ class Request:
         return cls(
             selections,
             IngestOptions(**options | budget.given()),
-            settings.get("eval_fraction", STOCK_EVAL_FRACTION),
+            RUN
+            if settings.get("for_training")
+            else Pipeline(settings.get("eval_fraction", STOCK_EVAL_FRACTION)),
             settings.get("for_training", False),
             settings.get("task", ""),
             settings.get("is_rate_given", False),

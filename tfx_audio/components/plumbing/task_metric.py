@@ -19,9 +19,13 @@ from tfx_audio.tasks.task import Task
 
 # The task's metric as a score where higher is better, and its margin over a trivial model.
 SCORE, MARGIN = "score", "margin_over_trivial"
+# The score, and the records, that are left once those that the baseline trained on are.
+COMPARED, COMPARED_RECORDS, IN_BASELINE = "compared_score", "compared_records", "baseline_trained"
 CANDIDATE, BASELINE = "candidate", "baseline"
 _ACCURACY, _LABEL = "SparseCategoricalAccuracy", "label"
 _LISTS = ("labels", "event_labels")
+# Of every record, and of those that the baseline did not train on.
+_Tallies = tuple[Tally, Tally]
 
 
 def general_config(min_accuracy: float | None, max_drop: float, slices: Iterable[str]) -> Any:
@@ -51,13 +55,13 @@ def general_config(min_accuracy: float | None, max_drop: float, slices: Iterable
     )
 
 
-def bind(config: Any, cards: Mapping[str, ModelCard]) -> None:
-    """Makes a `general_config` judge by the models' task. Any other config is left as it is."""
+def bind(config: Any, cards: Mapping[str, ModelCard]) -> bool:
+    """Makes a `general_config` judge by the models' task. Returns False for any other config."""
     models = [(spec.signature_name, spec.label_key, spec.name) for spec in config.model_specs]
     metrics = config.metrics_specs[0].metrics if config.metrics_specs else []
     accuracy = next((m for m in metrics if m.class_name == _ACCURACY), None)
     if models != [("probabilities", "label_id", "")] or not accuracy:
-        return
+        return False
     if len({card.task for card in cards.values()}) > 1:
         raise OptionError(
             f"The model was trained to {cards[CANDIDATE].task}, and its baseline to "
@@ -67,7 +71,13 @@ def bind(config: Any, cards: Mapping[str, ModelCard]) -> None:
     given = json.dumps({"cards": cards}, default=plain)
     own.metrics.add(class_name=TaskMetric.__name__, module=__name__, config=given)
     moved = accuracy.per_slice_thresholds
-    own.per_slice_thresholds[SCORE].thresholds.extend(moved)
+    for each in moved:
+        for name, field in ((SCORE, "value_threshold"), (COMPARED, "change_threshold")):
+            if each.threshold.HasField(field):
+                alone = config_pb2.MetricThreshold(**{field: getattr(each.threshold, field)})
+                own.per_slice_thresholds[name].thresholds.add(
+                    slicing_specs=each.slicing_specs, threshold=alone
+                )
     if moved and not any(each.threshold.HasField("value_threshold") for each in moved):
         above = config_pb2.MetricThreshold(value_threshold={"lower_bound": {"value": 1e-9}})
         own.per_slice_thresholds[MARGIN].thresholds.append(_overall(above))
@@ -81,6 +91,7 @@ def bind(config: Any, cards: Mapping[str, ModelCard]) -> None:
         config.metrics_specs[0].ClearField("metrics")
         config.metrics_specs[0].metrics.extend(kept)
     config.metrics_specs.append(own)
+    return True
 
 
 def _overall(threshold: Any) -> Any:
@@ -113,8 +124,8 @@ def _computations(
     for model in model_names or [""]:
         card = msgspec.convert(cards[model or CANDIDATE], ModelCard)
         task = _task_of(card)
-        keys = [_key(name, model) for name in (SCORE, MARGIN, task.metric)]
-        inputs = tfma.metrics.FeaturePreprocessor([*task.columns, "num_samples"])
+        keys = [_key(name, model) for name in (SCORE, MARGIN, COMPARED, task.metric)]
+        inputs = tfma.metrics.FeaturePreprocessor([*task.columns, "num_samples", IN_BASELINE])
         found.append(tfma.metrics.MetricComputation(keys, [inputs], _Combiner(model, card)))
     return found
 
@@ -140,10 +151,10 @@ class _Combiner(beam.CombineFn):
         self._loaded = self._loaded or _task_of(self._card)
         return self._loaded
 
-    def create_accumulator(self) -> Tally:
-        return Tally()
+    def create_accumulator(self) -> _Tallies:
+        return Tally(), Tally()
 
-    def add_input(self, tally: Tally, element: Any) -> Tally:
+    def add_input(self, tallies: _Tallies, element: Any) -> _Tallies:
         task, output = self._task, element.get_predictions(self._model or None)
         labels = self._card.labels
         truth: dict[str, Any] = {name: _values(element.features.get(name)) for name in task.columns}
@@ -157,22 +168,29 @@ class _Combiner(beam.CombineFn):
         if task.is_labelled(truth):
             samples = _values(element.features.get("num_samples")) or [0 if task.is_timed else 1]
             result = task.decode([(np.asarray(output), samples[0])], self._card)
-            tally.add(task, task.count(truth, result))
-        return tally
+            counts, is_known = task.count(truth, result), element.features.get(IN_BASELINE)
+            for tally in tallies[: 1 if any(_values(is_known)) else 2]:
+                tally.add(task, counts)
+        return tallies
 
-    def merge_accumulators(self, tallies: Iterable[Tally]) -> Tally:
+    def merge_accumulators(self, tallies: Iterable[_Tallies]) -> _Tallies:
         first, *others = tallies
-        for other in others:
-            first.add(self._task, other.counts, other.records)
+        for pair in others:
+            for tally, other in zip(first, pair, strict=True):
+                tally.add(self._task, other.counts, other.records)
         return first
 
-    def extract_output(self, tally: Tally) -> dict[Any, float]:
+    def extract_output(self, tallies: _Tallies) -> dict[Any, float]:
+        (tally, compared), task = tallies, self._task
+        # TFMA refuses a model if any slice lacks a metric that has a threshold.
+        figures = dict.fromkeys((SCORE, MARGIN, COMPARED), np.nan)
         if not tally.records:
-            # TFMA refuses a model if any slice lacks a metric that has a threshold.
-            return {_key(name, self._model): np.nan for name in (SCORE, MARGIN)}
-        task, figures = self._task, self._task.figures(tally.counts)
+            return {_key(name, self._model): value for name, value in figures.items()}
+        figures |= task.figures(tally.counts) | {COMPARED_RECORDS: compared.records}
         figures[SCORE] = as_score(task, figures[task.metric])
         figures[MARGIN] = figures[SCORE] - as_score(task, task.trivial(tally.counts))
+        if compared.records:
+            figures[COMPARED] = as_score(task, task.figures(compared.counts)[task.metric])
         found = {_key(name, self._model): float(value) for name, value in figures.items()}
         by_label = {} if task.target == _LABEL else task.by_label(tally.counts)
         for number, label in enumerate(self._card.labels):

@@ -6,6 +6,7 @@ A row's `audio`, if it has one, names its recording. Otherwise the file's own na
 import re
 from collections.abc import Iterator, Mapping
 
+from tfx_audio.common.cells import unguarded
 from tfx_audio.corpora import file_kinds
 from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.delimited import Delimited, NoAudioColumnError
@@ -139,6 +140,8 @@ def _raven(table: Delimited, *, has_label: bool) -> Rows:
             cells["channel"] = int(channel) - 1
         if label in cells:
             cells["label"] = cells[label]
+        if "label" in cells and (text := cell_values.as_text(cells["label"]))[:1] == "'":
+            cells["label"] = unguarded(text)
         if audio := cells.pop("begin_file", None) or cells.pop("begin_path", None):
             cells["audio"] = audio
             # Times run on through a sequence of files, and the offset is within one.

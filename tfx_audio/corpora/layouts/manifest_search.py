@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tfx_audio.common.errors import CorpusError
 from tfx_audio.corpora import file_kinds, names, split_names
-from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TABLE_SUFFIXES, is_audio_name
+from tfx_audio.corpora.file_kinds import AUDIO, OTHER, TABLE_SUFFIXES
 from tfx_audio.corpora.formats import table_files
 from tfx_audio.corpora.formats.headerless import NoHeaderError
 from tfx_audio.corpora.inventory import File, Inventory
@@ -156,7 +156,7 @@ def _must_be_read(inventory: Inventory, file: File, error: CorpusError) -> bool:
     """Says whether going on without a table would lose what it says of the audio."""
     suffix = file_kinds.text_suffix(file.name)
     if isinstance(error, EncodingError):
-        return any(map(is_audio_name, re.split(r'[,;|"\s]', Text(inventory, file).start)))
+        return not file_kinds.is_prose(file.name) and Text(inventory, file).names_audio()
     if (
         not _NAMED_AS_ONE.search(names.base(file.name).lower())
         or suffix == "json"

@@ -18,7 +18,7 @@ from tfx_audio.corpora.tables import cell_values, roles
 from tfx_audio.corpora.tables.clips import ClipReader
 from tfx_audio.corpora.tables.locator import Locator
 from tfx_audio.corpora.tables.table import Row
-from tfx_audio.corpora.texts import Text
+from tfx_audio.corpora.texts import EncodingError, Text
 
 _SUFFIXES = ("txt", "lab", "csv", "tsv", "rttm")
 # A corpus of transcripts has as many text files as clips, and is not read twice to learn that.
@@ -103,6 +103,11 @@ class Tracks:
         try:
             text = Text(self._inventory, file)
             found = tracks.rows_of(text, self._options.columns or {})
+        except EncodingError:
+            is_beside = self._recording(file.name, "") is not None
+            if not file_kinds.is_prose(file.name) and (is_beside or text.names_audio()):
+                raise
+            return None
         except (CorpusError, DecodeError):
             return None
         return found and (text, *found)

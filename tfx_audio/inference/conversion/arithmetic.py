@@ -16,6 +16,7 @@ from tfx_audio.data.framing import Framing
 from tfx_audio.features import named
 from tfx_audio.inference.loaded import SavedGraph
 from tfx_audio.native import mel
+from tfx_audio.tasks.named import TASKS
 from tfx_audio.tasks.network import LENGTH_STEP, is_spectral
 
 WAVEFORM, PROBABILITIES = "waveform", "probabilities"
@@ -73,13 +74,23 @@ def function_of(model: SavedGraph) -> Any:
     def probabilities(waveform: tf.Tensor) -> dict[str, tf.Tensor]:
         found = features(tf.reshape(waveform, [-1]))
         count, width = tf.shape(found)[0], len(features.scale)
+        heard, kept = tf.size(waveform), count
+        if model.card.trims_silence:
+            is_heard = tf.abs(tf.reshape(waveform, [-1])) > 0.5 / 32768 * features.is_rounded
+            heard = tf.reduce_max(tf.cast(is_heard, tf.int32) * (tf.range(heard) + 1))
+            kept = features.framing.count(heard)
         # As `network.model_inputs` pads, but not with tf.pad, whose sizes would be unknown.
         places = tf.range((count + LENGTH_STEP - 1) // LENGTH_STEP * LENGTH_STEP)
-        mask = tf.cast(places < count, tf.float32)[:, None]
+        mask = tf.cast(places < kept, tf.float32)[:, None]
         padded = tf.gather(found, tf.minimum(places, count - 1)) * mask
         outputs = model.graph.network(tf.reshape(padded, [1, -1, width]), mask[None])
         if framing:
             outputs = outputs[:, : (count + framing.group - 1) // framing.group]
+            outputs *= tf.cast(tf.range(tf.shape(outputs)[1]) * framing.group < kept, tf.float32)[
+                :, None
+            ]
+        if model.card.task in TASKS:
+            outputs *= tf.cast(tf.minimum(heard, 1), tf.float32)
         return {PROBABILITIES: outputs}
 
     return tf.function(probabilities, [tf.TensorSpec([1, None], name=WAVEFORM)], autograph=False)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,10 +13,12 @@ from tfx_audio.common import progress
 from tfx_audio.common.errors import Error, OptionError
 from tfx_audio.inference.conversion import arithmetic
 from tfx_audio.inference.loaded import SavedGraph
-from tfx_audio.storage.files import Storage
+from tfx_audio.storage.files import Storage, plain
+from tfx_audio.storage.outputs import Outputs
 
 # The most that any probability may differ; and with 8 bits, the most that it may on average.
 _TOLERANCE, _INT8_TOLERANCE = 1e-4, 0.05
+_DESCRIBED = ("sample_rate", "labels", "task", "thresholds", "framing", "gram_weight", "grams")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +32,25 @@ class Converted:
 
 def convert(path: str, out: str, form: str, *, int8: bool, overwrite: bool) -> Converted:
     """`form` is "tflite" or "onnx". Nothing is written unless the check passes."""
-    storage, paths = Storage.of(), [out, f"{out}.json"]
     if out.endswith("/") or os.path.isdir(out):
         raise OptionError(f"{out} is a folder. Name a file, such as model.{form}.")
-    if not overwrite and (taken := next(filter(storage.stat, paths), None)):
-        raise Error(f"{taken} exists. Choose another name, or pass --overwrite.")
+    model, paths = SavedGraph(path), [out, f"{out}.json"]
+    outputs = Outputs([model.folder], overwrite=overwrite)
+    with outputs.held(out):
+        outputs.check(out)
+        content, difference = _checked(model, form, int8)
+        card = {name: getattr(model.card, name) for name in _DESCRIBED}
+        # The model comes last, so one that is there has its own description beside it.
+        with outputs.create(out) as file, outputs.create(paths[1]) as description:
+            file.write(content)
+            description.write(json.dumps(card, indent=1, default=plain).encode() + b"\n")
+            if overwrite:
+                Storage.of().remove(os.path.realpath(out) if os.path.islink(out) else out)
+    return Converted(paths, len(content), difference)
+
+
+def _checked(model: SavedGraph, form: str, int8: bool) -> tuple[bytes, float]:
     target = importlib.import_module(f"{__package__}.{form}")
-    model = SavedGraph(path)
     function = arithmetic.function_of(model)
     clips = list(_signals(model.card.sample_rate))
     expected = list(map(model.of_clip, clips))
@@ -57,12 +72,7 @@ def convert(path: str, out: str, form: str, *, int8: bool, overwrite: bool) -> C
                 f"As {form}, {model.folder} gives probabilities that differ from its own by up to "
                 f"{most:.2g}, so nothing was written. {fix}."
             )
-    storage.remove(paths[1])
-    with storage.create(out) as file:
-        file.write(content)
-    card = dataclasses.asdict(model.card)
-    storage.write_json(paths[1], {n: card[n] for n in card if n not in ("records", "task_file")})
-    return Converted(paths, len(content), most)
+    return content, most
 
 
 def _signals(rate: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,62 @@
+"""Gives a recogniser each utterance of a recording alone, as it had them in training.
+
+The model removes each band's mean over some seconds, so long pauses and other voices nearby change
+what it hears. A first pass finds the pauses, and a second spells what lies between them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from tfx_audio.tasks import spelling
+from tfx_audio.tasks.model_card import ModelCard
+
+# An utterance that runs on for longer keeps the frames of the first pass.
+_LONGEST_SECONDS = 30
+
+
+def respelled(
+    pieces: Iterable[tuple[np.ndarray, np.ndarray]],
+    card: ModelCard,
+    of_clip: Callable[[np.ndarray], np.ndarray],
+) -> Iterator[np.ndarray]:
+    """Takes a first pass's frames with their samples. With no pause, they come back as they are."""
+    assert card.framing
+    pause, stride = spelling.pause_frames(card) or 1, card.framing.stride
+    margin, longest = pause // 2, _LONGEST_SECONDS * card.sample_rate // stride
+    frames, samples = np.zeros((0, 1 + len(card.labels)), np.float32), np.zeros(0, np.float32)
+    silence = np.eye(1, frames.shape[1], dtype=np.float32).repeat(pause + 1, 0)
+    has_paused = is_running_on = False
+
+    def again(first: int, last: int) -> np.ndarray:
+        if is_running_on or last - first > longest:
+            return frames[max(first - margin, 0) : last + margin]
+        clip = samples[max(first - margin, 0) * stride : (last + margin) * stride]
+        (heard,) = np.nonzero(clip)
+        return of_clip(clip[heard[0] : heard[-1] + 1] if len(heard) else clip)
+
+    for new_frames, new_samples in pieces:
+        if len(frames) > longest:
+            places = np.flatnonzero(frames.argmax(1))
+            is_open = len(places) and len(frames) - places[-1] <= pause
+            if len(places) and not is_open:
+                yield from (again(places[0], places[-1]), silence)
+                has_paused, is_running_on = True, False
+            first = max(places[0] - margin, 0) if is_open else len(frames) - margin
+            if len(frames) - first > longest:
+                yield frames[first : places[-1]]
+                first, is_running_on = places[-1], True
+            frames, samples = frames[first:], samples[first * stride :]
+        frames, samples = (
+            np.concatenate([frames, new_frames]),
+            np.concatenate([samples, new_samples]),
+        )
+        places, done = np.flatnonzero(frames.argmax(1)), 0
+        for end in np.flatnonzero(np.diff(places) > pause):
+            yield from (again(places[done], places[end]), silence)
+            has_paused, is_running_on, done = True, False, end + 1
+        if done:
+            first = places[done] - margin
+            frames, samples = frames[first:], samples[first * stride :]
+    places = np.flatnonzero(frames.argmax(1))
+    yield again(places[0], places[-1]) if has_paused and len(places) else frames
