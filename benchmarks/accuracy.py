@@ -14,16 +14,18 @@ Runs = Iterator[tuple[str, list[Any]]]
 
 
 def digits(corpora: Path, work: Path) -> Runs:
-    pattern = ["--name-pattern", "{label}_{speaker}_{}"]
+    # With so few speakers, one that only chose the epoch would take a fifth of the training clips.
+    pattern = ["--name-pattern", "{label}_{speaker}_{}", "--split-by", "source"]
     for speaker in SPEAKERS:
         yield speaker, [corpora / "fsdd", *pattern, "--hold-out", f"test:speaker={speaker}"]
 
 
 def sounds(corpora: Path, work: Path) -> Runs:
-    # Clips cut from one recording share the middle of their names.
-    pattern = ["--name-pattern", "{label}/{fold}-{origin}-{}", "--split-by", "origin"]
+    # Clips cut from one recording share the middle of their names. A feature named `fold` would
+    # stay whole too, and a quarter of the training clips would only choose the epoch.
+    pattern = ["--name-pattern", "{label}/{part}-{origin}-{}", "--split-by", "origin"]
     for fold in "12345":
-        yield f"fold {fold}", [corpora / "esc10", *pattern, "--hold-out", f"test:fold={fold}"]
+        yield f"fold {fold}", [corpora / "esc10", *pattern, "--hold-out", f"test:part={fold}"]
 
 
 def words(corpora: Path, work: Path) -> Runs:

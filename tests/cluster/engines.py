@@ -94,9 +94,7 @@ def spark(folder, workers, environment):
 
     home, port = Path(pyspark.__file__).parent, free_port()
     url = f"spark://127.0.0.1:{port}"
-    (folder / "spark-defaults.conf").write_text(
-        "spark.ui.enabled false\nspark.driver.host 127.0.0.1\n"
-    )
+    (folder / "spark-defaults.conf").write_text("spark.driver.host 127.0.0.1\n")
     settings = {"SPARK_HOME": home, "SPARK_CONF_DIR": folder, "SPARK_LOCAL_IP": "127.0.0.1"}
 
     def daemon(name, *arguments):

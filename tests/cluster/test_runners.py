@@ -1,6 +1,7 @@
 """Every Beam step on Dask and on Spark, each with two worker processes. `-k dask` takes one."""
 
 import concurrent.futures
+import contextlib
 import json
 import os
 import pickle
@@ -21,6 +22,7 @@ from tests.cluster import engines
 from tests.components.test_bulk_inferrer import infer
 from tests.helpers import COMMAND, MANY_BUNDLES, ROOT, Ingested, call, command, contents, pcm, put
 from tests.storage.conftest import bucket, flags, servers  # noqa: F401
+from tfx_audio.beam import SparkRunner
 from tfx_audio.beam.cluster.runner import ClusterRunner
 from tfx_audio.ingestion.child import Child
 
@@ -120,6 +122,12 @@ def test_a_file_that_crashes_a_decoder_is_a_named_reject(bundled, cluster, tmp_p
     (corpus / "a/0.wav").rename(corpus / "a/crash.wav")
     made = Ingested(tfx_audio.ingest(corpus, tmp_path / "out", beam_args=cluster.flags))
     assert (made.causes["a/crash.wav"], len(made.rows)) == ("crash", 23)
+
+
+@pytest.mark.parametrize("cluster", ["spark"], indirect=True, scope="module")
+def test_no_web_page_is_served(cluster):
+    with contextlib.closing(SparkRunner().connect(cluster.flags)) as engine:
+        assert engine._context.uiWebUrl is None
 
 
 def test_other_versions_are_refused_before_any_work(bundled, cluster, tmp_path):

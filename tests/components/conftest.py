@@ -19,7 +19,9 @@ def context(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def examples(context, sounds):
-    example_gen = AudioExampleGen(sounds, name_pattern="{speaker}_{}", shard_bytes="256KiB")
+    example_gen = AudioExampleGen(
+        sounds, name_pattern="{speaker}_{}", split_by="source", shard_bytes="256KiB"
+    )
     return context.run(example_gen)["examples"]
 
 

@@ -45,7 +45,7 @@ def test_by_default_a_third_is_held_out(examples):
 
 def test_the_corpus_keeps_its_splits_under_the_names_that_tfx_expects(context, tmp_path):
     for split in ("training", "dev", "test"):
-        save(tmp_path / split / "yes/a.wav")
+        clips(tmp_path, f"{split}/yes/a.wav")
     found = read(context.run(AudioExampleGen(tmp_path))["examples"].get()[0].uri)
     assert found.column("split") == {
         "training/yes/a.wav": "train",
@@ -58,7 +58,7 @@ def test_spans_and_versions_under_a_path_full_of_glob_characters(context, tmp_pa
     base = tmp_path / "Área [1] 100% *"
     for folder in ("span-1/v1", "span-2/v1", "span-2/v2"):
         for split in "ab":
-            save(base / folder / split / "yes/clip.wav")
+            clips(base, f"{folder}/{split}/yes/clip.wav")
     config = tfx.proto.Input(
         splits=[{"name": name, "pattern": f"span-{{SPAN}}/v{{VERSION}}/{name}/*"} for name in "ab"]
     )
@@ -76,8 +76,7 @@ def test_spans_and_versions_under_a_path_full_of_glob_characters(context, tmp_pa
 
 
 def test_the_cache_notices_a_moved_clip_and_a_new_format(tmp_path, monkeypatch):
-    for name in ("no/a.wav", "no/b.wav", "yes/c.wav"):
-        save(tmp_path / "in" / name)
+    clips(tmp_path / "in", "no/a.wav", "no/b.wav", "yes/c.wav")
 
     def run():
         return run_locally(AudioExampleGen(tmp_path / "in"), tmp_path / "root")
@@ -131,7 +130,7 @@ def test_our_executor_works_in_a_stock_component(context, sounds):
 
 def test_an_existing_dataset_is_linked_not_copied(context, tmp_path):
     for split in ("train", "validation"):
-        tfx_audio.write([{"audio": tone(), "label": split}], tmp_path, split=split)
+        tfx_audio.write([{"audio": tone(seed=len(split)), "label": split}], tmp_path, split=split)
     (artifact,) = context.run(AudioExampleGen(tmp_path))["examples"].get()
     dataset = layout.Dataset.open(artifact.uri)
     assert tfx_audio.Records(artifact.uri, split="eval")[0]["label"] == "validation"
@@ -242,17 +241,18 @@ def test_a_dataset_is_resampled_only_if_a_rate_is_asked_for(context, tmp_path, i
 
 
 @pytest.mark.parametrize("is_dataset", [False, True])
-def test_run_leaves_out_of_train_what_another_split_has(tmp_path, ingest, is_dataset):
+def test_it_leaves_out_of_train_what_another_split_has(tmp_path, ingest, is_dataset):
     root = clips(tmp_path / "in", "train/a/1.wav", "train/b/2.wav", "train/c/3.wav", "dev/a/4.wav")
     (root / "test/a").mkdir(parents=True)
     shutil.copy(root / "train/c/3.wav", root / "test/a/5.wav")
     source = ingest(root).path if is_dataset else root
     before = contents(source)
-    (made,) = run_locally(definition.example_gen(str(source), IngestOptions()), tmp_path / "out")
+    (made,) = run_locally(AudioExampleGen(source), tmp_path / "out")
     found = read(made)
     assert sorted(found.rows) == ["dev/a/4.wav", "test/a/5.wav", "train/a/1.wav", "train/b/2.wav"]
-    assert "Left 1 record (0.1 s) out of train" in found.warnings.pop("left-out")["message"]
-    assert (found.warnings, tfx_audio.Records(made).classes()) == ({}, ["a", "b"])
+    assert found.causes == {"train/c/3.wav": "duplicate"}
+    assert found.warnings["duplicate"]["ids"] == ["train/c/3.wav (a copy of test/a/5.wav)"]
+    assert tfx_audio.Records(made).classes() == ["a", "b"]
     assert not verify.problems(layout.Dataset.open(made))
     assert contents(source) == before
 

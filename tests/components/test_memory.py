@@ -39,7 +39,10 @@ def clips(context, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
     for split in ("train", "eval"):
         rows = (
-            {"audio": tone(SAMPLES, 200 + 9 * n, seed=n) // (1 + n % 7), "id": f"{split}{n}"}
+            {
+                "audio": tone(SAMPLES, 200 + 9 * n, seed=[n, len(split)]) // (1 + n % 7),
+                "id": f"{split}{n}",
+            }
             for n in range(CLIPS // 2)
         )
         tfx_audio.write(rows, folder, split=split, shard_bytes="2MiB")

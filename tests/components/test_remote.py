@@ -2,11 +2,11 @@ import pytest
 from tfx import v1 as tfx
 
 from tests.components.test_example_gen import read, run_locally
-from tests.helpers import contents, encoded
+from tests.helpers import contents, encoded, tone
 from tests.storage.conftest import bucket, flags, servers  # noqa: F401
 from tfx_audio.components import AudioExampleGen
 
-SPANS = {f"span-{span}/yes/{n}.wav": encoded() for span in (2, 10) for n in range(2)}
+SPANS = {f"span-{span}/yes/{n}.wav": encoded(tone(seed=n)) for span in (2, 10) for n in range(2)}
 NEWEST = {"span-10/yes/0.wav", "span-10/yes/1.wav"}
 CONFIG = tfx.proto.Input(splits=[{"name": "all", "pattern": "span-{SPAN}/*"}])
 

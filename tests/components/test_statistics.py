@@ -84,7 +84,8 @@ def test_another_writers_bytes_are_described_by_their_lengths(tmp_path):
 
 def test_a_new_label_among_digits_is_flagged(context, tmp_path):
     for split, labels in (("train", "12"), ("eval", "13")):
-        tfx_audio.write(({"audio": tone(), "label": n} for n in labels), tmp_path, split=split)
+        rows = ({"audio": tone(seed=len(split)), "label": n} for n in labels)
+        tfx_audio.write(rows, tmp_path, split=split)
     examples = context.run(AudioExampleGen(tmp_path))["examples"]
     found = context.run(AudioStatisticsGen(examples, workers=1))["statistics"]
     schema = context.run(AudioSchemaGen(found, exclude_splits=["eval"]))["schema"]

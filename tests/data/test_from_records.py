@@ -197,10 +197,11 @@ def test_the_tf_data_service_serves_the_ops_reader(stored, mode):
 def test_a_shard_cut_between_records_is_an_error(tmp_path):
     tfx_audio.write([{"audio": np.ones(9)}] * 4, tmp_path)
     (shard,) = (tmp_path / "Split-train").iterdir()
+    opened = [data.from_records(tmp_path, reader=reader) for reader in ("auto", "tensorflow")]
     shard.write_bytes(shard.read_bytes()[: shard.stat().st_size // 2])
-    for reader in ("auto", "tensorflow"):
+    for batches in opened:
         with pytest.raises(tf.errors.OpError, match=r"cut short|contained only 2"):
-            list(data.from_records(tmp_path, reader=reader))
+            list(batches)
 
 
 @pytest.mark.parametrize(

@@ -65,13 +65,15 @@ def test_a_view_needs_only_the_classes_that_it_has(scenes):
     assert data.first(data.from_records(view, label="label", classes=["no", "yes"]))[1][0] == 1
 
 
-def test_new_labels_on_one_split_are_warned_of(scenes, tmp_path, caplog):
+def test_new_labels_on_a_held_out_split_alone_need_classes(scenes, tmp_path):
     for split in ("train", "eval"):
         scenes.save(tmp_path, split=split)
-    data.from_records(Records(tmp_path).with_columns(label="yes"), label="label")
-    assert not caplog.text
-    data.from_records(Records(tmp_path).with_columns(label="new"), label="label")
-    assert "Give every split the same classes=" in caplog.text
+    for split, label in (("eval", "yes"), ("train", "new")):
+        data.from_records(Records(tmp_path, split=split).with_columns(label=label), label="label")
+    view = Records(tmp_path, split="eval").with_columns(label="new")
+    with pytest.raises(tfx_audio.OptionError, match="Give every split the same classes="):
+        data.from_records(view, label="label")
+    assert data.first(data.from_records(view, label="label", classes=["a", "new"]))[1][0] == 1
 
 
 def test_a_written_list_stays_ids_unless_asked(tmp_path):

@@ -48,7 +48,7 @@ def test_a_classifier_in_floats_and_in_8_bits(form, tmp_path):
     assert len(done.stderr.splitlines()) < 5
     assert small.stat().st_size < 0.5 * whole.stat().st_size
     assert [runner(small)(clip).argmax() for clip in clips[3:5]] == [1, 0]
-    with pytest.raises(tfx_audio.Error, match=r"exists. Choose another name, or pass --overwrite"):
+    with pytest.raises(tfx_audio.Error, match=r"exists.* Choose another name, or pass --overwrite"):
         call("export", MODEL_2, small, "--format", form)
 
 

@@ -103,7 +103,8 @@ def test_top_in_json_and_flags_for_another_task(tmp_path):
 
 
 def test_evaluate_names_the_weakest_labels_only_if_they_differ(sounds, tmp_path):
-    assert call("evaluate", MODEL_2, sounds).splitlines() == ["Accuracy 100.0% on 49 records"]
+    (line,) = call("evaluate", MODEL_2, sounds).splitlines()
+    assert line.startswith("Accuracy 100.0% on 49 records (95% interval 92.7% to 100.0%")
     for name in ("low", "high"):
         save(tmp_path / f"in/{name}/a.wav", tone(4000 + len(name), 300))
     said = call("evaluate", MODEL_2, tmp_path / "in", "--html", tmp_path / "a.html")

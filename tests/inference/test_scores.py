@@ -20,13 +20,9 @@ from tfx_audio.tasks import Classify, ModelCard, Transcribe, heard
 PATTERN = "{speaker}_{}"
 
 
-def clip(n, seconds=0.5):
-    return voice(n, seconds) / 4 + tone(round(16_000 * seconds), (350, 3000)[n % 2]) / 65536
-
-
 def corpus_of(root, numbers, name="s{0}_{0}.wav", gain=1.0, seconds=0.5):
     for n in numbers:
-        save(root / ("low", "high")[n % 2] / name.format(n), gain * clip(n, seconds))
+        save(root / ("low", "high")[n % 2] / name.format(n), gain * voice(n, seconds))
     return root
 
 
@@ -56,9 +52,13 @@ def test_clips_that_it_heard_are_left_out_whatever_their_names(model, ingest, tm
     dataset = ingest(corpus_of(tmp_path / "all", range(14), "other{}.mp3", 0.5)).path
     found = evaluate(model, dataset)
     assert (found["records"], found["left_out"]) == (2, {"trained": 8, "tuned": 4})
-    assert call("evaluate", model, dataset).splitlines()[0] == (
-        "Accuracy 100.0% on 2 records (95% interval 34.2% to 100.0%, by recording); left out 8 "
-        "clips that the model trained on and 4 clips that chose its epoch and thresholds"
+    assert (
+        call("evaluate", model, dataset)
+        .splitlines()[0]
+        .endswith(
+            "; left out 8 clips that the model trained on and 4 clips that chose its epoch and "
+            "thresholds"
+        )
     )
     assert evaluate(model, dataset, "--split", "train")["records"] == 6
     said = call("evaluate", model, ingest(corpus_of(tmp_path / "old", range(12))).path)
@@ -97,7 +97,7 @@ def test_the_line_names_shared_speakers_and_a_label_with_no_clip_is_unscored(
     model, ingest, tmp_path
 ):
     for n, speaker in enumerate(["s0", "s1", "a", "b", "c", "c"]):
-        save(tmp_path / f"low/{speaker}_{n}.wav", clip(100 + 2 * n))
+        save(tmp_path / f"low/{speaker}_{n}.wav", voice(100 + 2 * n))
     first, *rest = call(
         "evaluate", model, ingest(tmp_path, name_pattern="{label}/" + PATTERN).path
     ).splitlines()
@@ -106,18 +106,29 @@ def test_the_line_names_shared_speakers_and_a_label_with_no_clip_is_unscored(
 
 
 def test_a_label_in_another_case_stops_it(ingest, tmp_path):
-    save(tmp_path / "Low/a.wav", clip(0))
-    save(tmp_path / "high/a.wav", clip(1))
+    save(tmp_path / "Low/a.wav", tone(4000, 350))
+    save(tmp_path / "high/a.wav", tone(4000, 3100))
     with pytest.raises(tfx_audio.CorpusError, match="'Low', and the model learnt 'low'"):
         evaluate(MODEL_2, dataset := ingest(tmp_path).path)
     assert evaluate(MODEL_2, dataset, "--case-sensitive")["accuracy"] == 0.5
+
+
+def test_a_perfect_score_on_two_clips_has_a_wide_interval(ingest, tmp_path):
+    for label, hertz in (("low", 350), ("high", 3100)):
+        save(tmp_path / label / "a.wav", tone(4000, hertz))
+    save(tmp_path / "low/silent.wav", np.zeros(800))
+    said = call("evaluate", MODEL_2, ingest(tmp_path).path)
+    assert said.startswith(
+        "Accuracy 100.0% on 2 records (95% interval 34.2% to 100.0%, by recording)"
+    )
+    assert said.endswith("; skipped 1 record with no label or no sound\n")
 
 
 def test_a_long_recording_is_scored_whole(ingest, tmp_path):
     dataset = ingest(corpus_of(tmp_path / "a", [0, 1], seconds=2), max_record_bytes=16_000)
     assert (len(dataset.rows), evaluate(MODEL_2, dataset.path)["records"]) == (8, 2)
     listed = [("a", 0.25, 1.75), ("b", 0.4, 0.5), ("b", 0.6, 1.0), ("a", 1.8, 1.9)]
-    save(tmp_path / "b/x.wav", clip(0, 2))
+    save(tmp_path / "b/x.wav", voice(0, 2))
     put(tmp_path / "b/x.txt", "".join(f"{start}\t{end}\t{label}\n" for label, start, end in listed))
     view = open_view(ingest(tmp_path / "b", annotations="events", max_record_bytes=16_000).path)
     (whole,) = pieces.wholes_in(view)

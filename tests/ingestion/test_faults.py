@@ -23,6 +23,7 @@ from tests.helpers import (
     save,
     tone,
 )
+from tfx_audio.decoding import ffmpeg
 from tfx_audio.ingestion import commit
 from tfx_audio.records.layout import Dataset
 
@@ -210,14 +211,21 @@ def test_a_rerun_says_when_the_rejects_would_now_be_different(tmp_path, monkeypa
         with in_this_process():
             return tfx_audio.ingest(tmp_path / "in", tmp_path / "out", **options)
 
+    def crash(*arguments):
+        raise tfx_audio.DecodeError("it crashed the decoder.", "crash")
+
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "av", None)
-        patch.setattr(commit, "decoder_versions", lambda: {"av": "absent"})
-        assert ingest().rejected_by_cause == ingest().rejected_by_cause == {"needs-extra": 1}
+        with pytest.raises(tfx_audio.MissingExtraError, match=r"c\.amr: .*\.\[av\]"):
+            ingest()
+    with monkeypatch.context() as patch:
+        patch.setattr(commit, "decoder_versions", lambda: {"av": "1"})
+        patch.setattr(ffmpeg, "open_recording", crash)
+        assert ingest().rejected_by_cause == ingest().rejected_by_cause == {"crash": 1}
         for options in ({"strict": True}, {"max_reject_fraction": 0.1}):
             with pytest.raises(tfx_audio.DatasetError, match=f"{next(iter(options))}.*--overwrite"):
                 ingest(**options)
-    with pytest.raises(tfx_audio.DatasetError, match=r"av was absent, and is now \d.*--overwrite"):
+    with pytest.raises(tfx_audio.DatasetError, match=r"av was 1, and is now \d.*--overwrite"):
         ingest()
     assert ingest(overwrite=True).rejected == ingest(strict=True).rejected == 0
 

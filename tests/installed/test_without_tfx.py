@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import tfx_audio
-from tests.helpers import command, save
+from tests.helpers import clips, command, put, save
 from tfx_audio import data
 
 
@@ -40,6 +40,13 @@ def test_what_needs_an_extra_says_which(tmp_path):
     tfx_audio.write([{"n": 1}], tmp_path / "rows")
     refused = command("export", "rows", "out", "--format", "array-record", status=1, cwd=tmp_path)
     assert ".[array-record]" in refused.stderr
+
+
+def test_a_file_that_needs_an_extra_stops_ingest(tmp_path):
+    clips(tmp_path / "in", *(f"{n}.wav" for n in range(30)))
+    put(tmp_path / "in/memo.m4a", b"\0\0\0\x18ftypM4A \0\0\0\0M4A mp42" + bytes(100))
+    said = command("ingest", "in", "out", status=1, cwd=tmp_path).stderr
+    assert "memo.m4a: " in said and ".[av]" in said
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

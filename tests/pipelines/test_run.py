@@ -8,17 +8,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_metadata as mlmd
 import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
+from tfx import v1 as tfx
 
 import tfx_audio
 from tests.captures import A, B, g711, pcap, stream
-from tests.helpers import command, put, save, tone
+from tests.helpers import MODEL_2, call, command, contents, put, save, tone
+from tests.inference.test_conversion import FORMATS, check_conversion
 from tfx_audio.cli import run as cli
+from tfx_audio.components.plumbing import trained_models
 from tfx_audio.ingestion.options import IngestOptions
+from tfx_audio.records.split_reader import shards_in
+from tfx_audio.storage.files import Storage
+from tfx_audio.tasks import model_card
 
+# The three speakers are too few to keep apart in three splits.
 OPTIONS = IngestOptions(name_pattern="{speaker}_{}", splits={"train": 2, "eval": 1}, workers=1)
 FLAGS = [
     "--name-pattern",
@@ -67,6 +75,40 @@ def test_it_evaluates_pushes_and_reports_without_noise(done, result):
     assert "The task is classify, since the records have label." in done.stderr
     assert not any(
         word in done.stderr.lower() for word in ("warning", "tensorflow", "absl", "cuda")
+    )
+
+
+def test_the_headline_is_from_clips_that_chose_nothing_and_evaluate_agrees(result, sounds, out):
+    test, sizes = (
+        result["test"],
+        {name: split["records"] for name, split in result["splits"].items()},
+    )
+    assert (result["headline"], test["records"], test["is_tuned"]) == ("test", sizes["test"], False)
+    assert test["interval"][0] < 0.7 and "in train too" in test["caveats"][0]
+    found = json.loads(call("evaluate", out, sounds, "--json"))
+    assert found["left_out"] == {"trained": sizes["train"], "tuned": sizes["eval"]}
+    assert (found["records"], found["accuracy"]) == (test["records"], test["accuracy"])
+
+
+def test_the_signatures_ignore_padding_and_refuse_what_is_no_waveform(result, tmp_path):
+    graph, clip = tf.saved_model.load(result["model"]), tone(4000, 1200) / np.float32(32768)
+
+    def served(samples):
+        return graph.signatures["serving_default"](waveform=samples[None])
+
+    padded = np.pad(clip, (0, 48_000))
+    np.testing.assert_array_equal(served(padded)["probabilities"], served(clip)["probabilities"])
+    assert (served(0 * clip)["label"].numpy()[0], served(0 * clip)["score"].numpy()[0]) == (b"", 0)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="floats from -1 to 1"):
+        served(clip * 32768)
+    for form in FORMATS:
+        check_conversion(result["model"], form, [padded, 0 * clip], tmp_path)
+
+
+def test_the_pushed_model_holds_no_path_of_this_machine(result, out):
+    held = b"".join(contents(result["model"]).values())
+    assert not any(
+        os.fsencode(part) in held for part in (out.parent, "pipeline/Transform", sys.prefix)
     )
 
 
@@ -158,15 +200,40 @@ def test_a_worse_model_is_not_blessed_and_not_pushed(result, sounds, out, tmp_pa
         save(tmp_path / "eval" / row["id"], row["audio"])
     save(tmp_path / "eval/new/a.wav")
     before = list((out / "model").iterdir())
+    # The last model trained on these, so they judge the new one but compare neither.
+    for row in tfx_audio.Records(result["path"], split="train")[:4]:
+        save(tmp_path / "eval" / row["id"], row["audio"] / 2)
     said = command(
         "run", tmp_path, out, "--epochs", "20", "--workers", "1", "--encoding", "flac", status=3
     ).stdout
+    unheard = result["splits"]["eval"]["records"] + 1
+    assert f"On the {unheard} records that neither trained on, this model has" in said
+    assert f"on {unheard + 4} evaluation records" in said
     assert "the last blessed model has 9" in said
+    assert "so the figure is optimistic" in said
     assert "Not blessed, so not pushed" in said
     page = (out / "report.html").read_text()
     assert "(unseen)" in page
     assert "Split train has no clip labelled new" in page
     assert list((out / "model").iterdir()) == before
+
+
+def test_a_model_of_an_earlier_release_is_known_by_the_examples_in_its_lineage(result, out):
+    config = tfx.orchestration.metadata.sqlite_metadata_connection_config(
+        f"{out}/pipeline/metadata.sqlite"
+    )
+    store, storage = mlmd.MetadataStore(config), Storage.of()
+    model = min(store.get_artifacts_by_type("Model"), key=lambda artifact: artifact.id)
+    shutil.copy(MODEL_2 / model_card.NAME, f"{model.uri}/Format-Serving/{model_card.NAME}")
+    shards = [
+        s
+        for split in result["splits"]
+        for s in shards_in(storage, f"{result['path']}/Split-{split}")
+    ]
+    assert trained_models.trained_on(storage, model.uri, shards, 1 << 20)[0] == {}
+    trained_models.note_examples(store, model)
+    _, new = trained_models.trained_on(storage, model.uri, shards, 1 << 20)
+    assert new == 49 - result["splits"]["train"]["records"]
 
 
 def test_a_corpus_without_labels_is_told_so(tmp_path):

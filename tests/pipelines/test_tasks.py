@@ -13,7 +13,7 @@ import tensorflow_model_analysis as tfma
 
 import tfx_audio
 from tests.checkpoints import save_whisper
-from tests.helpers import ROOT, call, put, save, tone
+from tests.helpers import ROOT, call, contents, put, save, tone, voice
 from tests.inference.test_conversion import FORMATS, check_conversion
 from tfx_audio.inference import Events, Tags, Transcript, batching
 from tfx_audio.inference.loaded import LoadedModel
@@ -78,7 +78,7 @@ def check_no_seam(result, samples):
     pieces = list(model._frames(blocks))
     whole = model.of_clip(samples / np.float32(32768))
     assert len(pieces) > 1
-    assert sum(length for _, length in pieces) == len(samples)
+    assert sum(len(part) for _, part in pieces) == len(samples)
     np.testing.assert_allclose(np.concatenate([frames for frames, _ in pieces]), whole, atol=1e-4)
 
 
@@ -121,7 +121,7 @@ class TestTags:
     def test_the_report_has_curves_and_warns_of_shared_speakers(self, result):
         page = Path(result["report"]).read_text()
         assert page.count("Learning curve") == 2
-        assert "2 are in train too" in page
+        assert "of their 2 speakers, 2 are in train too" in page
         assert "&lt;b&gt;" in page
         assert "<b>" not in page
 
@@ -179,7 +179,8 @@ class TestEvents:
         call("predict", result["model"], tmp_path, f"--{form}", tmp_path)
         (found,) = ingest(tmp_path, annotations="events").events().values()
         assert found == [(a, *(pytest.approx(t, abs=0.1) for t in times)) for a, *times in events]
-        with pytest.raises(tfx_audio.Error, match="may hold your own labels"):
+        put(next(tmp_path.glob("site/x*.txt")), "0.1\t0.2\tcorrected\n")
+        with pytest.raises(tfx_audio.Error, match="may hold your own work"):
             call("predict", result["model"], tmp_path, f"--{form}", tmp_path)
 
     def test_the_default_model_converts_and_an_encoder_is_refused(self, result, tmp_path):
@@ -192,7 +193,7 @@ class TestEvents:
         save(tmp_path / "in/x.wav", sound([("a", 20, 20.4)], 25, 1))
         put(tmp_path / "in/x.txt", "20\t20.4\t<b>\n20.1\t20.5\té\n")
         said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
-        assert said.startswith("Event F1 0.0% on 1 record\n")
+        assert said.startswith("Event F1 0.0% on 1 record (95% interval 0.0% to 79.3%")
         page = (tmp_path / "a.html").read_text()
         assert 'class="true wrong" style="left:50.0%;width:4.0%"' in page
         assert 'class="true wrong" style="left:51.0%;width:4.0%;padding-top:13px"' in page
@@ -213,18 +214,39 @@ class TestTranscripts:
             return self.spoken(rng.choice(list(PITCHES), rng.integers(1, 5)))
 
         corpus = corpus_of(tmp_path_factory.mktemp("words"), describe)
-        save(corpus / "long.wav", tone(16_000 * 61))
         save(corpus / "quick.wav", tone(800))
         with open(corpus / "train.csv", "a") as file:
-            file.write("long.wav,s0,no\nquick.wav,s0,no no no no no no\n")
+            file.write("quick.wav,s0,no no no no no no\n")
         return run(corpus, "--epochs", 25)
 
     def test_the_task_is_chosen_and_learnt(self, result):
         check_against_the_evaluator(result)
         assert (result["task"], result["test"]["word_error_rate"] < 0.1) == ("transcribe", True)
-        notes = " ".join(result["training"]["notes"])
-        assert "1 clip of over 60 s" in notes
-        assert "1 clip with more characters than" in notes
+        assert result["test"]["greedy_word_error_rate"] < 0.2
+        assert result["training"]["notes"] == [
+            "Left out of training: 1 clip with more characters than 25 a second: quick.wav"
+        ]
+
+    def test_clips_joined_by_pauses_give_the_words_of_the_clips(self, result):
+        clips = [sound(*self.spoken(labels)[:2], 1) for labels in (["a"], ["é", "a"], ["<b>"])]
+        model, pause = tfx_audio.load_model(result["model"]), np.zeros(16_000, np.int16)
+        joined = np.concatenate([part for clip in clips for part in (clip, pause)])
+        assert model.predict(joined, 16_000).text == " ".join(
+            f.text for f in model.predict(clips, 16_000)
+        )
+
+    @pytest.mark.parametrize("flags", [(), ("--segment-seconds", 30)])
+    def test_long_clips_that_hold_much_of_the_audio_stop_it(self, tmp_path, flags):
+        for name, seconds in (("a", 1), ("b", 1), ("long", 61), ("c", 1)):
+            save(
+                tmp_path / f"in/{'eval' if name == 'c' else 'train'}/{name}.wav",
+                voice(ord(name[0]), seconds),
+            )
+            put(tmp_path / f"in/{'eval' if name == 'c' else 'train'}/{name}.txt", name)
+        with pytest.raises(
+            tfx_audio.CorpusError, match=r"(long\.wav|rejects\.jsonl).* its own start"
+        ):
+            run(tmp_path / "in", *flags)
 
     def test_a_long_recording_has_no_seam(self, result, tmp_path):
         events, seconds, _ = self.spoken(["a", "é", "<b>"] * 110)
@@ -240,7 +262,7 @@ class TestTranscripts:
         put(tmp_path / "in/m.csv", "audio,text\nx.wav,no <u>\ny.wav,\n")
         said = call("evaluate", result["model"], tmp_path / "in", "--html", tmp_path / "a.html")
         assert "Word error rate 50.0% on 1 record" in said
-        assert "Skipped 1 record with no text" in said
+        assert "skipped 1 record with no text" in said
         assert "<del>&lt;u&gt;</del> <ins>&lt;i</ins>" in (tmp_path / "a.html").read_text()
         with pytest.raises(tfx_audio.CorpusError, match="records have no text to score it by"):
             call("evaluate", result["model"], sounds)
@@ -260,6 +282,8 @@ def test_a_task_and_modules_of_the_users_own(tmp_path):
     with pytest.raises(tfx_audio.OptionError, match="a task of your own, 'rate'"):
         tfx_audio.load_model(result["model"])
     model = tfx_audio.load_model(result["model"], task=task[1])
+    assert str(ROOT).encode() not in b"".join(contents(result["model"]).values())
+    assert result["test"]["interval"][0] < result["test"]["error"] < result["test"]["interval"][1]
     assert 0 < model.predict(corpus / "te0.wav").result["rating"] < 5
     found = json.loads(call("evaluate", result["model"], corpus, *task, "--json"))
     assert found["error"] == result["test"]["error"]

@@ -89,6 +89,8 @@ def test_word_and_character_error_rates_are_jiwers(pairs):
     task = tasks.Transcribe()
     found = task.figures(totals(task, (({"text": a}, {"text": b}) for a, b in pairs)))
     true, said = map(list, zip(*pairs, strict=True))
+    assert found["word_error_rate_as_written"] == pytest.approx(jiwer.wer(true, said))
+    true, said = (list(map(str.lower, texts)) for texts in (true, said))
     assert found["word_error_rate"] == pytest.approx(jiwer.wer(true, said))
     assert found["character_error_rate"] == pytest.approx(jiwer.cer(true, said))
 
@@ -134,7 +136,9 @@ def test_training_transcripts_mend_spellings_only_if_that_helps_on_the_evaluatio
 
     def calibrated(true):
         return task.calibrated(
-            card, [{"text": "good lad"}] * 9, [({"text": true}, spelled("good", card))]
+            card,
+            [{"text": f"good lad {n}"} for n in range(9)],
+            [({"text": true}, spelled("good", card))],
         )
 
     assert calibrated("gaad") == card

@@ -1,3 +1,4 @@
+import functools
 import json
 import logging
 from pathlib import Path
@@ -10,23 +11,23 @@ import tensorflow_model_analysis as tfma
 from tfx import v1 as tfx
 
 import tfx_audio
-from tests.helpers import ROOT
+from tests.helpers import ROOT, call
 from tfx_audio import training
 from tfx_audio.common import progress
 from tfx_audio.components import AudioEvaluator
 from tfx_audio.components.plumbing import reading
 from tfx_audio.ingestion.beam_flags import LOCAL_RUNNER
-from tfx_audio.training import monitor, warm_start
+from tfx_audio.training import monitor, validation, warm_start
 
 
-def small(width, classes, units=8):
+def small(width, classes, units=8, activation="softmax"):
     inputs = {
         "features": keras.Input((None, width), name="features"),
         "mask": keras.Input((None, 1), name="mask"),
     }
     hidden = keras.layers.Dropout(0.1)(keras.layers.Dense(units)(inputs["features"]))
     pooled = keras.ops.max(hidden * inputs["mask"], 1)
-    return keras.Model(inputs, keras.layers.Dense(classes, "softmax")(pooled))
+    return keras.Model(inputs, keras.layers.Dense(classes, activation)(pooled))
 
 
 def history(args):
@@ -92,13 +93,31 @@ def test_hyperparameters_reach_the_options_and_the_model(fn_args):
     args = fn_args(hyperparameters={"values": {"epochs": 2, "units": 3, "tuner/round": 0}})
     assert training.train(args, build=small, epochs=9).layers[-1].kernel.shape == (3, 2)
     assert len(history(args)["epochs"]) == 2
-    training.train(args, build=lambda width, classes: small(width, classes))
-    assert "'units' is no option of train" in history(args)["notes"][0]
+    with pytest.raises(tfx_audio.OptionError, match="'units' is no option of train"):
+        training.train(args, build=lambda width, classes: small(width, classes))
 
 
 def test_a_model_of_the_wrong_shape_is_named(fn_args):
     with pytest.raises(tfx_audio.OptionError, match=r"gives \[1, 5\] .* must give \[batch, 2\]"):
         training.train(fn_args(), build=lambda width, classes: small(width, 5))
+
+
+def test_a_model_that_gives_logits_is_refused_before_it_trains(fn_args):
+    loss = keras.losses.CategoricalCrossentropy(from_logits=True)
+    with pytest.raises(tfx_audio.OptionError, match=r"such as logits.*End it with a softmax"):
+        training.train(fn_args(), build=functools.partial(small, activation=None), loss=loss)
+
+
+def test_an_epoch_whose_evaluation_loss_is_nan_is_never_the_best(fn_args, monkeypatch):
+    def train(*losses):
+        figures = ({"val_loss": loss} for loss in losses)
+        monkeypatch.setattr(validation.Validation, "__call__", lambda _: next(figures))
+        training.train(args := fn_args(), build=small, epochs=len(losses), augment=[])
+        return history(args)["kept"]
+
+    assert train(np.nan, 0.5, 0.4, np.nan, 0.6) == 3
+    with pytest.raises(tfx_audio.Error, match="nan in every epoch"):
+        train(np.nan, np.nan)
 
 
 def tuned_run_fn(fn_args):
@@ -134,6 +153,14 @@ def test_a_base_model_gives_the_first_weights_and_its_labels_are_matched(fn_args
     np.testing.assert_array_equal(grown.get_weights()[-2][:, [2, 0]], same.get_weights()[-2])
     released = str(ROOT / "tests/fixtures/model-1")
     assert "has other layers" in warm_start.warm_start(same, labels, released)
+
+
+def test_a_model_trained_on_stored_features_lists_the_clips_behind_them(steps, tuned):
+    model, examples = f"{tuned.get()[0].uri}/Format-Serving", steps.examples.get()[0].uri
+    found = json.loads(
+        call("evaluate", model, examples, "--split", "train", "--split", "eval", "--json")
+    )
+    assert (found["records"], found["left_out"]["trained"], found["is_tuned"]) == (12, 60, True)
 
 
 def test_the_stock_bulk_inferrer_has_a_signature(steps, tuned):
@@ -185,5 +212,6 @@ def test_a_model_that_always_says_one_class_is_blessed_only_if_allowed(steps, ca
         assert not is_blessed(slices=["speakr", "speaker"])
     assert "no feature 'speakr' to slice by" in caplog.text
     assert "'speaker'" not in caplog.text
-    assert len(read) == 72
-    assert is_blessed(min_accuracy=0.7)
+    # It trained on the rest.
+    assert len(read) == 12
+    assert is_blessed(min_accuracy=0.5)

@@ -66,17 +66,21 @@ def _check_it_is_trainings(view: views.View, feature: str, symbols: views.Symbol
     is_inherited = any(
         feature in d.description.classes or feature in d.description.characters for d in datasets
     )
-    if not is_inherited and not any(role(name) == TRAIN or is_fold(name) for name in names):
+    if not is_inherited and not any(map(_is_training, names)):
         raise OptionError(
             f"{view.place} has no train split, so it may lack a value of {feature!r} and number "
             "the rest differently. Give the classes that the model learnt, as in "
             "classes=Records(TRAINING_DATASET).classes()."
         )
-    read = {(reader.dataset.root, reader.split) for reader in view.readers}
-    if feature in view.added and {(d.root, name) for d in datasets for name in d.splits} - read:
+    # What training's own view has is what a model learns, so any other must follow that.
+    if feature in view.added and not any(_is_training(reader.split) for reader in view.readers):
         stored = views.Joined(list(map(views.Stored, view.readers)))
         if stored.vocabulary(feature, symbols) != view.vocabulary(feature, symbols):
             raise OptionError(
-                f"{feature!r} has values that with_columns gave this split alone, so other splits "
-                "may number them differently. Give every split the same classes=."
+                f"{feature!r} has values that with_columns gave this split alone, so training may "
+                "have numbered them differently. Give every split the same classes=."
             )
+
+
+def _is_training(split: str) -> bool:
+    return role(split) == TRAIN or is_fold(split)

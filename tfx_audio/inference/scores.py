@@ -29,6 +29,7 @@ from tfx_audio.records.split_reader import SplitReader
 from tfx_audio.records.views import Selected, View
 from tfx_audio.storage.files import Storage
 from tfx_audio.tasks import Classify, heard
+from tfx_audio.tasks.classify import is_silence
 from tfx_audio.tasks.heard import TRAINED, TUNED
 from tfx_audio.tasks.tally import Tally
 from tfx_audio.tasks.task import Counts, Result, Task
@@ -163,6 +164,8 @@ def score(
         if isinstance(found, DecodeError):
             raise found
         (split, number, whole, row), result = found[0].note, found[1].result
+        if is_silence(task, result):
+            continue
         overall.add(task, counts := task.count(row, result))
         speakers.add(task, row, counts, recordings.add(task, row, counts))
         on_result(row | {"split": split}, result)
@@ -183,10 +186,10 @@ def score(
     warnings = [*speakers.warnings(), *_unseen(by_label.keys() - known)]
     caveats = [*speakers.caveats(model, dataset, splits), *_left_out(model, left_out)]
     if skipped := count - overall.records:
-        caveats.append(f"skipped {counted(skipped, 'record')} with no {task.target} or audio")
+        caveats.append(f"skipped {counted(skipped, 'record')} with no {task.target} or no sound")
     confusion: Counts = collections.Counter()
     for (true, said), times in overall.counts.items() if isinstance(task, Classify) else ():
-        confusion[true if true in known else UNSEEN, said or "(silence)"] += times
+        confusion[true if true in known else UNSEEN, said] += times
     return Scores(
         task=task.name,
         metric=task.metric,

@@ -20,7 +20,7 @@ from tfx_audio.ingestion.options import IngestOptions
 from tfx_audio.ingestion.plan import Plan
 from tfx_audio.ingestion.review import reviewed
 from tfx_audio.ingestion.splitting.copies import CAUSE, Copies
-from tfx_audio.records import checksums, layout
+from tfx_audio.records import checksums, layout, table
 from tfx_audio.records.clip_encoder import clip_features
 from tfx_audio.records.description import FORMAT_VERSION, Contents, Description, Split
 from tfx_audio.records.parts import join_parts, thinned
@@ -179,12 +179,19 @@ class Output:
                 splits[name] = parts
             else:
                 notes.add("empty-split", "Left out, as all their audio is in another split", name)
+        joined = {name: self._join(name, markers, parts) for name, parts in splits.items()}
+        for name, split in joined.items():
+            if split.labels and split.records < made.splits[name].records:
+                path = staged.path(layout.table_name(name))
+                split.labels = {
+                    row["label"] for row in table.read_file(self._storage, path, split, ["label"])
+                }
         return dataclasses.replace(
             made,
             rejected_by_cause=dict(sorted((made.rejected_by_cause | found.by_cause).items())),
             rejects_crc32c=crc,
             warnings=list(notes),
-            splits={name: self._join(name, markers, parts) for name, parts in splits.items()},
+            splits=joined,
         )
 
     def _marker(self, number: int) -> staging.Marker:

@@ -29,6 +29,8 @@ class Tally:
 
     def hold(self, reject: Reject) -> None:
         """Lists a clip that is rejected if its recording decodes to its end."""
+        if reject.cause == NEEDS_EXTRA:
+            raise MissingExtraError(f"{reject.source}: {reject.reason}")
         self._first_held = self._first_held or reject
         self._held[reject.cause] += 1
         self._rejects.write(files.json_line(reject._asdict()))
@@ -43,8 +45,6 @@ class Tally:
     def keep(self) -> None:
         """Makes the rejects that are held final."""
         if self._first_held:
-            if self._first_held.cause == NEEDS_EXTRA:
-                raise MissingExtraError(f"{self._first_held.source}: {self._first_held.reason}")
             if self._options.strict:
                 raise staging.strict_error(self._first_held)
             self._rejected += self._held

@@ -82,7 +82,7 @@ class Classify(Task):
 
     def count(self, truth: Truth, result: Result) -> Counts:
         """Counts pairs of a true label and a predicted one."""
-        return collections.Counter([(str(truth[self.target]), result["label"] or "")])
+        return collections.Counter([(str(truth[self.target]), result["label"])])
 
     def figures(self, counts: Counts) -> dict[str, float]:
         right = sum(count for (true, predicted), count in counts.items() if true == predicted)
@@ -98,7 +98,12 @@ class Classify(Task):
         return max(_true_labels(counts).values()) / counts.total()
 
     def mistake_size(self, truth: Truth, result: Result) -> float:
-        return max(float(result["score"]), 1e-6) * (str(truth[self.target]) != result["label"])
+        return float(result["score"]) * (str(truth[self.target]) != result["label"])
+
+
+def is_silence(task: Task, result: Result) -> bool:
+    """Digital silence has no label by rule. That says nothing of a model, so it is not scored."""
+    return isinstance(task, Classify) and result.get("label", "") is None
 
 
 def _true_labels(counts: Counts) -> Counts:

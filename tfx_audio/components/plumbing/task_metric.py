@@ -13,6 +13,7 @@ from tensorflow_model_analysis.proto import config_pb2
 from tfx_audio.common.errors import OptionError
 from tfx_audio.storage.files import plain
 from tfx_audio.tasks import named
+from tfx_audio.tasks.classify import is_silence
 from tfx_audio.tasks.model_card import ModelCard
 from tfx_audio.tasks.tally import Tally, as_score
 from tfx_audio.tasks.task import Task
@@ -168,6 +169,8 @@ class _Combiner(beam.CombineFn):
         if task.is_labelled(truth):
             samples = _values(element.features.get("num_samples")) or [0 if task.is_timed else 1]
             result = task.decode([(np.asarray(output), samples[0])], self._card)
+            if is_silence(task, result):
+                return tallies
             counts, is_known = task.count(truth, result), element.features.get(IN_BASELINE)
             for tally in tallies[: 1 if any(_values(is_known)) else 2]:
                 tally.add(task, counts)

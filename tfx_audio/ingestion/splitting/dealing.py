@@ -26,10 +26,12 @@ def into_folds(pool: Pool, folds: int, name_of: Callable[[str], str]) -> None:
     """Gives each group, the longest first, to the fold that has the least so far."""
     db, loads = pool.db, [(0.0, 0, number) for number in range(1, folds + 1)]
     db.execute("DROP TABLE IF EXISTS ranked")
-    db.execute("CREATE TABLE ranked AS SELECT name, seconds FROM groups ORDER BY 2 DESC, 1")
+    # Rounded, since a header and an index give one length in different last digits.
+    rounded = "SELECT name, round(seconds, 3) AS seconds FROM groups ORDER BY 2 DESC, 1"
+    db.execute(f"CREATE TABLE ranked AS {rounded}")
     for name, seconds in db.execute("SELECT name, seconds FROM ranked ORDER BY rowid"):
         load, groups, number = loads[0]
-        heapq.heapreplace(loads, (load + seconds, groups + 1, number))
+        heapq.heapreplace(loads, (round(load + seconds, 3), groups + 1, number))
         db.execute("UPDATE groups SET split = ? WHERE name = ?", (name_of(f"fold{number}"), name))
 
 
