@@ -70,4 +70,5 @@ nav:
       - api/beam.md
   - performance.md
   - architecture.md
+  - Changelog: CHANGELOG.md
   - Contributing: CONTRIBUTING.md

@@ -16,6 +16,7 @@ NAMES = (
     "tfx-speed",
     "demo-speed",
     "ingest-scale",
+    "fingerprints",
     "listing",
     "pipeline-memory",
     "analysis-memory",

@@ -5,7 +5,7 @@ from typing import Any
 
 from mkdocs.structure.files import File
 
-PAGES = {"index.md": "README.md", "CONTRIBUTING.md": "CONTRIBUTING.md", "LICENSE": "LICENSE"}
+PAGES = {"index.md": "README.md"} | {n: n for n in ("CHANGELOG.md", "CONTRIBUTING.md", "LICENSE")}
 
 
 def on_files(files: Any, config: Any) -> None:
