@@ -7,8 +7,9 @@ cd "$(dirname "$0")/.."
 find_python() {
     for version in "$@"; do
         # A pyenv shim is on the path even when it cannot run, so each candidate is tried.
+        # An active .venv is on it too, and must not be linked to itself.
         for candidate in "python$version" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/"$version".*/bin/python; do
-            "$candidate" -c 'import sys; print(sys.executable)' 2>/dev/null && return
+            "$candidate" -c 'import os, sys; print(os.path.realpath(sys.executable))' 2>/dev/null && return
         done
     done
     return 1

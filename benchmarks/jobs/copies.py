@@ -31,19 +31,14 @@ CHANGES: dict[str, tuple[int, float, dict[str, str]]] = {
 def share_of_ingest(corpus: str) -> dict[str, Any]:
     """Times what ingest does for fingerprints: making each, and comparing a fifth with the rest."""
     paths, made, seconds = sorted(Path(corpus).glob("*/*")), [], 0.0
-    for first in range(0, len(paths), 32):
-        drafts = []
-        for path in paths[first : first + 32]:
-            samples, rate = soundfile.read(path, dtype="int16", always_2d=True)
-            start = time.process_time()
-            drafts.append(fingerprint.draft(samples, rate, f"{hash(path):016x}"[-16:]))
-            seconds += time.process_time() - start
-        start = time.process_time()
-        made.append(fingerprint.finished(drafts))
-        seconds += time.process_time() - start
-    held, rest = (
-        Fingerprints.joined([p]) for p in np.split(np.concatenate(made), [len(paths) // 5])
-    )
+    for path in paths:
+        samples, rate = soundfile.read(path, dtype="int16", always_2d=True)
+        # Ingest has a digest already.
+        digest, start = f"{hash(path):016x}"[-16:], time.perf_counter()
+        made.append(fingerprint.of(samples, rate, digest))
+        seconds += time.perf_counter() - start
+    parts = made[: len(made) // 5], made[len(made) // 5 :]
+    held, rest = (Fingerprints(memoryview(b"".join(part))) for part in parts)
     found = timed(lambda: int((fingerprints.twins(rest, held, _MEMORY) != NO_TWIN).sum()))
     return found | {name: found[name] + seconds for name in ("seconds", "cpu_seconds")}
 
@@ -75,8 +70,7 @@ def recall(corpus: str) -> dict[str, Any]:
     """Returns the share of each kind of copy that is found, for 100 of a corpus's clips."""
 
     def of(clips: Iterator[np.ndarray]) -> Fingerprints:
-        drafts = (fingerprint.draft(clip[:, None], _RATE) for clip in clips)
-        return Fingerprints.joined(fingerprint.finished([draft]) for draft in drafts)
+        return Fingerprints(memoryview(b"".join(fingerprint.of(c[:, None], _RATE) for c in clips)))
 
     def read(paths: list[Path]) -> Iterator[np.ndarray]:
         return (tfx_audio.read_audio(path, sample_rate=_RATE)[0] for path in paths)

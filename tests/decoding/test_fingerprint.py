@@ -16,9 +16,8 @@ RATE, MEMORY = 16_000, 1 << 20
 
 
 def of(clips, rate=RATE):
-    return fingerprint.finished(
-        [fingerprint.draft(np.reshape(c, (len(c), -1)), rate) for c in clips]
-    )
+    made = (fingerprint.of(np.reshape(clip, (len(clip), -1)), rate) for clip in clips)
+    return np.frombuffer(b"".join(made), fingerprint.DTYPE)
 
 
 def through(samples, **options):
@@ -94,8 +93,8 @@ def test_no_two_takes_in_a_public_corpus_are_copies(real_data, corpus):
     paths = [
         p for p in (real_data / "corpora" / corpus).rglob("*.*") if p.suffix in (".wav", ".flac")
     ]
-    drafts = [fingerprint.draft(x[:, None], rate) for x, rate in map(tfx_audio.read_audio, paths)]
-    assert (len(drafts) > 400, pairs_of_copies(fingerprint.finished(drafts))) == (True, [])
+    prints = np.concatenate([of([x], rate) for x, rate in map(tfx_audio.read_audio, paths)])
+    assert (len(prints) > 400, pairs_of_copies(prints)) == (True, [])
 
 
 def test_the_search_compares_few_pairs_and_any_budget_finds_the_same(monkeypatch):

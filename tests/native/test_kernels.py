@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from tfx_audio.decoding import levels
+from tfx_audio.decoding import fingerprint, levels
 from tfx_audio.native import extension, mel
 from tfx_audio.native.extension import kernels
 from tfx_audio.native.spectra import Spectra
@@ -94,6 +94,31 @@ def test_levels_have_the_same_bits_as_numpys(monkeypatch):
         with pytest.raises(ValueError, match="not int16"):
             kernels.levels(samples, frame, 1.0)
     assert kernels.levels(bytes(4), 2**62, 1.0) == (0, 0, 0, 2)
+
+
+def test_fingerprints_have_the_same_bytes_as_numpys(monkeypatch):
+    rng, clips = np.random.default_rng(6), []
+    for rate in (100, 8000, 11_025, 16_000, 44_101, 192_000):
+        for frames in (1, 2, 159, 1599, 1601, 3280, *rng.integers(1, 70_000, 4)):
+            noise = rng.integers(-32768, 32768, (frames, rng.choice([1, 1, 2, 5])), np.int16)
+            clips += [(samples, rate) for samples in (noise, noise[::2], noise / 9, 0 * noise)]
+    clips += [(np.full((999, 1), -32768, np.int16), 16_000)]
+    found = [fingerprint.of(*clip) for clip in clips]
+    assert len(fingerprint.of(np.full((9, 1), np.nan), 8000)) == fingerprint.DTYPE.itemsize
+    monkeypatch.setattr(extension, "is_built", False)
+    assert found == [fingerprint.of(*clip) for clip in clips]
+    for samples, channels, faded, period in [
+        (6, 0, 1, 4),
+        (6, 2, 1, 4),
+        (6, 1, 4, 4),
+        (8, 1, 3, 2),
+        (2, 1, 0, 0),
+    ]:
+        with pytest.raises(ValueError, match="not int16 frames"):
+            kernels.fold(bytes(samples), channels, np.zeros(faded), np.zeros(period))
+    for bins, weights in [(801, 12_800), (800, 12_799)]:
+        with pytest.raises(ValueError, match="wrong size"):
+            kernels.describe(np.zeros(bins, complex), np.zeros(weights), 1, 1)
 
 
 def random_jobs(rng, noise, is_pcm16):

@@ -72,9 +72,9 @@ class Unheard:
         assert listed
         is_needed = listed.piece_seconds or pieces.lengths_in(view)
         records = (record for _, _, record, _ in view.stored_records())
-        layout = np.dtype([("print", fingerprint.DTYPE), ("first", np.int64)])
+        layout = np.dtype([("print", fingerprint.DTYPE), ("first", "<i8")])
 
-        def found() -> Iterator[np.ndarray]:
+        def found() -> Iterator[bytes]:
             for whole in pieces.wholes_in(view) if is_needed else ():
                 parts, size, own_rate = [], 0, rate
                 for record in itertools.islice(records, len(whole.positions)):
@@ -89,8 +89,8 @@ class Unheard:
                 samples = np.concatenate(parts)
                 lengths = {min(round(s * own_rate), len(samples)) for s in listed.piece_seconds}
                 for length in sorted((lengths | {len(samples)}) - {len(parts[0])}):
-                    (made,) = fingerprint.finished([fingerprint.draft(samples[:length], own_rate)])
-                    yield np.array([(made, whole.positions.start)], layout).view(np.uint8)
+                    first = whole.positions.start.to_bytes(8, "little")
+                    yield fingerprint.of(samples[:length], own_rate) + first
 
         both = np.frombuffer(mappings.spilled(found()), layout)
         starts = range(0, len(both), 8192)

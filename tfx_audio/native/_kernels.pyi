@@ -23,3 +23,11 @@ def read(file: int, offset: int, checksum: int, out: memoryview, /) -> int:
 
 def levels(samples: np.ndarray, frame: int, floor: float, /) -> tuple[int, int, int, int]:
     """Returns int16 samples' sum of squares, their peak, and how many are clipped and silent."""
+
+def fold(samples: np.ndarray, channels: int, fade: np.ndarray, out: np.ndarray, /) -> None:
+    """Adds up int16 frames in periods of the length of `out`, less a fade at each end."""
+
+def describe(
+    spectrum: np.ndarray, projections: np.ndarray, contrast: float, roughness: float, /
+) -> bytes:
+    """Returns the fields of a fingerprint that come from a clip's spectrum."""

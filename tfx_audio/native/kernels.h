@@ -30,6 +30,21 @@ typedef struct {
 /* A frame of samples is silent if its mean square is under `floor`. */
 Levels measure_levels(const int16_t *samples, size_t count, size_t frame, double floor);
 
+/* fingerprint.c */
+
+#define PRINT_BINS 800
+#define PRINT_SKETCH 8
+#define PRINT_BYTES 61
+
+/* Adds up a clip's periods, less a fade of `faded` frames at each end. */
+void fold(const int16_t *samples, size_t frames, size_t channels, const double *fade, size_t faded,
+          double *out, size_t period);
+
+/* Writes the bits, bands, sketch and plainness of up to PRINT_BINS complex numbers. `limits` are
+   the most contrast and the least roughness of a clip that is not plain. */
+void describe(const double *spectrum, size_t bins, const double *projections,
+              const double limits[2], uint8_t *out);
+
 /* plan.c */
 
 typedef struct {

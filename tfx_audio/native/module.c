@@ -161,6 +161,37 @@ static PyObject *levels(PyObject *self, PyObject *args) {
     return Py_BuildValue("KiKK", found.energy, found.peak, found.clipped, found.silent);
 }
 
+static PyObject *fold_clip(PyObject *self, PyObject *args) {
+    Py_buffer samples, fade, out;
+    Py_ssize_t channels;
+    if (!PyArg_ParseTuple(args, "y*ny*w*", &samples, &channels, &fade, &out)) return NULL;
+    bool fits = 0 < channels && channels < HUGE_SIZE && holds(&samples, 2 * channels, 2) &&
+                holds(&fade, 8, 8) && holds(&out, 8, 8) && 0 < out.len && fade.len <= out.len &&
+                fade.len / 8 <= samples.len / 2 / channels;
+    /* Taking the interpreter's lock back costs more than a short clip does. */
+    PyThreadState *state = samples.len > 1 << 16 ? PyEval_SaveThread() : NULL;
+    if (fits)
+        fold(samples.buf, samples.len / 2 / channels, channels, fade.buf, fade.len / 8, out.buf,
+             out.len / 8);
+    if (state) PyEval_RestoreThread(state);
+    PyBuffer_Release(&samples), PyBuffer_Release(&fade), PyBuffer_Release(&out);
+    if (!fits) return refuse("The samples are not int16 frames, or the fade is too long.");
+    Py_RETURN_NONE;
+}
+
+static PyObject *describe_clip(PyObject *self, PyObject *args) {
+    Py_buffer spectrum, projections;
+    double limits[2];
+    uint8_t out[PRINT_BYTES];
+    if (!PyArg_ParseTuple(args, "y*y*dd", &spectrum, &projections, limits, limits + 1)) return NULL;
+    bool fits = holds(&spectrum, 16, 8) && spectrum.len <= 16 * PRINT_BINS &&
+                holds(&projections, 8, 8) && projections.len == 16 * PRINT_BINS * PRINT_SKETCH;
+    if (fits) describe(spectrum.buf, spectrum.len / 16, projections.buf, limits, out);
+    PyBuffer_Release(&spectrum), PyBuffer_Release(&projections);
+    if (!fits) return refuse("The spectrum or the projections have the wrong size.");
+    return PyBytes_FromStringAndSize((char *)out, PRINT_BYTES);
+}
+
 /* _kernels.pyi describes each. */
 static PyMethodDef methods[] = {
     {"choose", choose, METH_O, NULL},
@@ -169,6 +200,8 @@ static PyMethodDef methods[] = {
     {"spectra", spectra, METH_VARARGS, NULL},
     {"read", read_one, METH_VARARGS, NULL},
     {"levels", levels, METH_VARARGS, NULL},
+    {"fold", fold_clip, METH_VARARGS, NULL},
+    {"describe", describe_clip, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -112,8 +112,9 @@ def clip_record(
         wire.text_entry("digest", row["digest"]),
     ]
     pieces = wire.example(entries, [*encoded[1], (AUDIO, audio)])
-    draft = fingerprint.draft(samples, rate, row["digest"])
-    return EncodedRecord(pieces, len(audio), len(samples), row, draft)
+    return EncodedRecord(
+        pieces, len(audio), len(samples), row, fingerprint.of(samples, rate, row["digest"])
+    )
 
 
 def clip_features(

@@ -18,13 +18,14 @@ from tfx_audio.records.views import View
 from tfx_audio.storage import mappings
 
 NO_TWIN = -1
-_CHUNK_ROWS, _DRAFTS_AT_ONCE = 8192, 32
-# Each round pairs the fingerprints that agree in a few bytes, chosen anew. Copies seldom miss all.
+_CHUNK_ROWS = 8192
+# Each round pairs the fingerprints that agree in a few bits, chosen anew. Copies seldom miss all.
 _ROUNDS, _MOST_TRIED = 48, 16
 # What a round holds for each known fingerprint, with room for sorting.
-_KNOWN_BYTES = 48
+_KNOWN_BYTES = 80
 # Before a pair is compared in full, this many of 64 other bits may differ.
 _MOST_WRONG_IN_A_WORD = 20
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 _of_reader = weakref.WeakKeyDictionary[SplitReader, "Fingerprints"]()
 
 
@@ -85,13 +86,13 @@ def of_view(view: View, positions: np.ndarray) -> np.ndarray:
 
 def of_records(records: Iterable[memoryview]) -> Iterator[np.ndarray]:
     """Makes fingerprints from serialized records, a few at a time."""
-    drafts, done = (_draft(decoder.decode(record, scale=False)) for record in records), 0
-    while some := list(itertools.islice(drafts, _DRAFTS_AT_ONCE)):
+    made, done = (_of_row(decoder.decode(record, scale=False)) for record in records), 0
+    while some := list(itertools.islice(made, 256)):
         progress.report("Fingerprinting", done := done + len(some))
-        yield fingerprint.finished(some)
+        yield np.frombuffer(b"".join(some), fingerprint.DTYPE)
 
 
-def _draft(row: Row) -> fingerprint.Draft:
+def _of_row(row: Row) -> bytes:
     samples, rate = row.get(AUDIO), row.get("sample_rate", 16_000)
     is_waveform = (
         isinstance(samples, np.ndarray)
@@ -101,9 +102,9 @@ def _draft(row: Row) -> fingerprint.Draft:
         and isinstance(rate, int | float | np.number)
         and 1 <= rate < 2**31
     )
-    if not is_waveform:
-        samples, rate = np.zeros(1), 1
-    return fingerprint.draft(np.reshape(samples, (len(samples), -1)), int(rate))  # type: ignore[arg-type]
+    if not (is_waveform and isinstance(samples, np.ndarray)):
+        return fingerprint.SILENCE
+    return fingerprint.of(samples.reshape(len(samples), -1), int(rate))
 
 
 def no_twins(count: int) -> np.ndarray:
@@ -140,9 +141,12 @@ class _Buckets:
     def __init__(self, known: Fingerprints, first: int, stop: int, round_: int) -> None:
         size = fingerprint.BITS // 8
         order = sorted(range(size), key=lambda n: xxhash.xxh32_intdigest(bytes([round_, n])))
-        self._key_bytes, self._word_bytes, self._round = order[:4], order[4:12], round_
+        self._key_bytes, self._word_bytes, self._round = order[:8], order[8:16], round_
         # About one to a bucket, so the work grows as the fingerprints do and not as their pairs.
-        self._size = 1 << (min(stop, len(known)) - first).bit_length()
+        width = (min(stop, len(known)) - first).bit_length()
+        places = sorted(range(64), key=lambda n: xxhash.xxh32_intdigest(bytes([n, round_, 0])))
+        self._mask = np.uint64(sum(1 << n for n in places[: width if round_ else 64]))
+        self._size, self._shift = 2 << width, np.uint64(63 - width)
         parts = [self._keys_and_words(chunk) for chunk in known.chunks(first, stop)]
         keys, words = map(np.concatenate, zip(*parts, strict=True))
         del parts
@@ -164,11 +168,9 @@ class _Buckets:
                 break
             places = starts[left] + depth
             if self._round:
-                a, b = (
-                    each.view(np.uint8).reshape(-1, 8)
-                    for each in (words[left], self._words[places])
+                is_near = (
+                    fingerprint.ones(words[left] ^ self._words[places]) <= _MOST_WRONG_IN_A_WORD
                 )
-                is_near = fingerprint.wrong_bits(a, b) <= _MOST_WRONG_IN_A_WORD
             else:
                 is_near = words[left] == self._words[places]
             pairs.append((rows[left[is_near]], self._rows[places[is_near]] + self._first))
@@ -177,10 +179,10 @@ class _Buckets:
         return sought, known
 
     def _keys_and_words(self, chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        keys = words = chunk["digest"].copy()
         if self._round:
-            keys = chunk["bits"].take(self._key_bytes, 1).view("<u4")[:, 0]
-            words = chunk["bits"].take(self._word_bytes, 1).view("<u8")[:, 0]
-        else:
-            words = chunk["digest"].copy()
-            keys = (words >> np.uint64(32)).astype(np.uint32)
-        return (keys & np.uint32(self._size - 1)).astype(np.int32), words
+            keys, words = (
+                chunk["bits"].take(chosen, 1).view("<u8")[:, 0]
+                for chosen in (self._key_bytes, self._word_bytes)
+            )
+        return ((keys & self._mask) * _SCATTER >> self._shift).astype(np.int32), words

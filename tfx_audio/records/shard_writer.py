@@ -17,8 +17,6 @@ from tfx_audio.records.wire import Buffer
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
-_DRAFTS_AT_ONCE = 32
-
 
 class EncodedRecord(NamedTuple):
     """A record, with what the index and the table say of it.
@@ -28,14 +26,14 @@ class EncodedRecord(NamedTuple):
         audio_bytes: How many of the last of those are its audio.
         frames: Its length in samples, or the first axis of a written row's largest array.
         row: Its features that are not bulky.
-        fingerprint: That of its audio, drafted or finished; None if it is not an ingested clip.
+        fingerprint: That of its audio; empty if it is not an ingested clip.
     """
 
     pieces: Sequence[Buffer]
     audio_bytes: int
     frames: int
     row: Mapping[str, Any]
-    fingerprint: "fingerprint.Draft | bytes | None" = None
+    fingerprint: bytes = b""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +87,6 @@ class ShardWriter:
         self._index = open(self._local(layout.INDEX), "wb")  # noqa: SIM115
         self._table = open(self._local(layout.TABLE), "wb")  # noqa: SIM115
         self._prints = open(self._local(layout.FINGERPRINTS), "wb")  # noqa: SIM115
-        self._drafts: list[fingerprint.Draft] = []
         self._file: IO[bytes] | None = None
         self._now = _Progress()
         self._kept = (0, 0, 0, 0.0, 0)
@@ -112,13 +109,7 @@ class ShardWriter:
         now.sizes[-1] += length + tfrecord.FRAMING
         now.counts[-1] += 1
         now.seconds += seconds
-        if isinstance(record.fingerprint, fingerprint.Draft):
-            self._drafts.append(record.fingerprint)
-            if len(self._drafts) == _DRAFTS_AT_ONCE:
-                self._finish_drafts()
-        elif record.fingerprint:
-            self._finish_drafts()
-            self._prints.write(record.fingerprint)
+        self._prints.write(record.fingerprint)
 
     def keep(self) -> None:
         """Makes the records so far final."""
@@ -150,7 +141,6 @@ class ShardWriter:
         self._index.truncate()
         self._table.seek(now.table_bytes)
         self._table.truncate()
-        self._finish_drafts()
         self._prints.seek(min(self._prints.tell(), sum(now.counts) * fingerprint.DTYPE.itemsize))
         self._prints.truncate()
 
@@ -158,7 +148,6 @@ class ShardWriter:
         """Moves everything to the staging folder, and describes the part."""
         self._close_shard()
         self._publish(len(self._now.sizes))
-        self._finish_drafts()
         others = {layout.INDEX: self._index, layout.TABLE: self._table}
         if self._prints.tell() == sum(self._now.counts) * fingerprint.DTYPE.itemsize:
             others[layout.FINGERPRINTS] = self._prints
@@ -177,11 +166,6 @@ class ShardWriter:
             with contextlib.suppress(OSError):
                 close()
         shutil.rmtree(self._scratch, ignore_errors=True)
-
-    def _finish_drafts(self) -> None:
-        if self._drafts:
-            self._prints.write(fingerprint.finished(self._drafts).tobytes())
-            self._drafts.clear()
 
     def _local(self, name: int | str) -> str:
         return os.path.join(self._scratch, str(name))
