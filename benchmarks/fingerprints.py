@@ -20,7 +20,8 @@ def distinct(work: Path, count: int, seconds: float) -> Path:
 
 def main(work: Path, repeats: int) -> None:
     out, ingests = work / "out", []
-    for count, seconds in ((2000, 10), (10_000, 0.5), (100_000, 0.5)):
+    # Up to 10,000 clips, workers are threads, which take less memory than processes.
+    for count, seconds in ((2000, 10), (10_001, 0.5), (100_000, 0.5)):
         source, title = distinct(work, count, seconds), f"{count:,} clips of {seconds} s"
         flags = ["--splits", "train=8,eval=2", "--workers", "2", "--json"]
         commands = {

@@ -17,7 +17,7 @@ from tfx_audio.cli.main import commands
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "tfx_audio"]
-MODEL_1, MODEL_2 = (ROOT / f"tests/fixtures/model-{n}" for n in (1, 2))
+MODEL_1, MODEL_2, MODEL_3 = (ROOT / f"tests/fixtures/model-{n}" for n in (1, 2, 3))
 MANY_BUNDLES = {"shard_bytes": "100KiB", "splits": {"train": 2, "eval": 1}}
 
 

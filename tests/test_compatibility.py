@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import inspect
+import json
 import shutil
 
 import click
@@ -10,12 +11,14 @@ import numpy as np
 import pytest
 
 import tfx_audio
-from tests.helpers import MODEL_1, ROOT, command, contents, save, tone
+from tests.helpers import MODEL_1, MODEL_3, ROOT, call, command, contents, save, tone
 from tests.released import RAMP, listed_corpus
 from tfx_audio import data
 from tfx_audio.cli import flags, main
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.records import layout, verify
+from tfx_audio.records import description, fingerprints, layout, verify
+from tfx_audio.records.split_reader import SplitReader
+from tfx_audio.records.warnings import DatasetWarning
 from tfx_audio.tasks import Task
 
 PACKAGES = [
@@ -113,7 +116,7 @@ def test_datasets_of_format_1_open_whole():
         assert not list(verify.problems(layout.Dataset.open(path)))
 
 
-@pytest.mark.parametrize("encoding", ["pcm16", "float32", "flac"])
+@pytest.mark.parametrize("encoding", ["pcm16", "float32", "flac", "fingerprinted"])
 def test_datasets_of_format_2_open_whole(encoding):
     records = tfx_audio.Records(FORMAT_2 / encoding)
     a, b = sorted(records, key=lambda row: row["id"])
@@ -129,6 +132,35 @@ def test_datasets_of_format_2_open_whole(encoding):
     ]
     assert [list(b[name]) for name in names] == [[], [], [7], [], [], []]
     assert records.classes("labels") == ["dog", "é"]
+
+
+def test_stored_fingerprints_equal_those_made_from_a_datasets_audio():
+    readers = (
+        SplitReader(layout.Dataset.open(FORMAT_2 / n), "train") for n in ("fingerprinted", "flac")
+    )
+    stored, made = (fingerprints.of_split(reader).take(slice(None)) for reader in readers)
+    assert (len(stored), stored.tobytes()) == (2, made.tobytes())
+
+
+def test_the_same_ingest_still_succeeds_on_a_dataset_with_no_fingerprints(tmp_path):
+    out = shutil.copytree(FORMAT_2 / "pcm16", tmp_path / "out")
+    assert tfx_audio.ingest(listed_corpus(tmp_path / "in"), out).splits["train"]["records"] == 2
+    assert contents(out) == contents(FORMAT_2 / "pcm16")
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ({"warnings": [DatasetWarning("leak", "", 1, ["a and b"])]}, "two splits, such as a and b"),
+        ({"rejected_by_cause": {"needs-extra": 1}}, "1 input for lack of an extra"),
+    ],
+)
+def test_it_stops_on_one_that_was_stored_with_a_leak_or_without_some_files(tmp_path, fault, said):
+    dataset = layout.Dataset.open(out := shutil.copytree(FORMAT_2 / "pcm16", tmp_path / "out"))
+    changed = description.to_json(dataclasses.replace(dataset.description, **fault))
+    dataset.storage.write_json(dataset.path(layout.DESCRIPTION), changed)
+    with pytest.raises(tfx_audio.DatasetError, match=f"{said}.*--overwrite"):
+        tfx_audio.ingest(listed_corpus(tmp_path / "in"), out)
 
 
 def test_written_rows_of_format_2_equal_those_of_format_1():
@@ -173,7 +205,13 @@ def test_a_split_can_be_added_to_a_dataset_of_format_1(tmp_path):
     assert not verify.problems(layout.Dataset.open(out))
 
 
-def test_a_released_model_still_predicts(tmp_path):
+def test_a_released_model_still_knows_the_clips_that_it_heard(sounds, ingest):
+    found = json.loads(call("evaluate", MODEL_3, ingest(sounds).path, "--json"))
+    assert (found["records"], found["left_out"]) == (7, {"trained": 33, "tuned": 9})
+
+
+@pytest.mark.parametrize("model", [MODEL_1, MODEL_3], ids=["1", "3"])
+def test_a_released_model_still_predicts(tmp_path, model):
     clips = [save(tmp_path / f"{hertz}.wav", tone(4000, hertz)) for hertz in (400, 3100)]
-    said = command("predict", MODEL_1, *clips).stdout
+    said = command("predict", model, *clips).stdout
     assert [line.split("\t")[1] for line in said.splitlines()] == ["low", "high"]

@@ -34,7 +34,7 @@ def share_of_ingest(corpus: str) -> dict[str, Any]:
     for path in paths:
         samples, rate = soundfile.read(path, dtype="int16", always_2d=True)
         # Ingest has a digest already.
-        digest, start = f"{hash(path):016x}"[-16:], time.perf_counter()
+        digest, start = f"{hash(path) % 2**64:016x}", time.perf_counter()
         made.append(fingerprint.of(samples, rate, digest))
         seconds += time.perf_counter() - start
     parts = made[: len(made) // 5], made[len(made) // 5 :]

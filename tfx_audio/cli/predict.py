@@ -67,6 +67,7 @@ def predict(
 
 def _lines(name: str, prediction: Any, task: Any, top: int | None, as_json: bool) -> Iterator[str]:
     best = list(itertools.islice(prediction.scores.items(), top)) if top else []
+    best = best if any(score for _, score in best) else []
     if as_json:
         ranked = {"top": [{"label": label, "score": score} for label, score in best]}
         yield json.dumps(prediction.to_dict() | (ranked if top else {}))

@@ -48,6 +48,8 @@ def _row(found: Prediction) -> dict[str, Any]:
     elif isinstance(found, Events):
         fields = "label", "start", "end", "score"
         values = [[getattr(event, name) for event in found.events] for name in fields]
+    elif isinstance(found, Classification):
+        values = [found.label or "", found.score]
     else:
         return row | found.result
     return row | dict(zip(_COLUMNS[type(found)], values, strict=True))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from tfx_audio.common.checks import counted
-from tfx_audio.common.errors import CorpusError, DatasetError
+from tfx_audio.common.errors import NEEDS_EXTRA, CorpusError, DatasetError
 from tfx_audio.corpora.references import Reject
 from tfx_audio.decoding import conform
 from tfx_audio.decoding.detect import decoder_versions
@@ -258,6 +258,11 @@ class Output:
         if dataset.description.fingerprint != self._plan.fingerprint:
             raise other_inputs(self.root, "a dataset", dataset.description.options, self._options)
         dataset.check_files()
+        if leaks := [each for each in dataset.description.warnings if each.kind == "leak"]:
+            raise DatasetError(
+                f"{self.root} is finished, but has the same audio in two splits, such as "
+                f"{leaks[0].ids[0]}. Pass overwrite (--overwrite) to ingest it without the copies."
+            )
         if change := self._what_would_differ(dataset.description):
             raise DatasetError(
                 f"{self.root} is finished, but {change}. {files.join(self.root, layout.REJECTS)} "
@@ -274,6 +279,8 @@ class Output:
             return f"it was made without strict, and left out {counted(bad, 'input')}"
         if options.is_too_many_rejects(good, bad - causes.get(CAUSE, 0)):
             return f"it left out {counted(bad, 'input')}, more than max_reject_fraction now allows"
+        if NEEDS_EXTRA in causes:
+            return f"it left out {counted(causes[NEEDS_EXTRA], 'input')} for lack of an extra"
         if "hang" in causes and options.decode_timeout > (made.decode_timeout or math.inf):
             return f"it left out {counted(causes['hang'], 'input')} under a lower decode_timeout"
         now = decoder_versions()
@@ -282,7 +289,7 @@ class Output:
             for name, was in made.decoders.items()
             if now.get(name, was) not in (was, "absent")
         ]
-        count = sum(causes.get(cause, 0) for cause in ("needs-extra", "crash", "hang"))
+        count = sum(causes.get(cause, 0) for cause in ("crash", "hang"))
         if changes and count:
             return (
                 f"it left out {counted(count, 'input')} that may now decode: {'; '.join(changes)}"

@@ -123,7 +123,7 @@ class SplitPolicy:
                 self._spared = None
                 self._dealt(pool, kept, is_last=True)
         for kind in sorted((ladder[0] - kept) & _NOUNS.keys()):
-            message = "Shared among the splits, as too few to keep apart with every label in each"
+            message = "In more than one split, as there are too few to keep apart"
             notes.add("shared-groups", message, f"the {_NOUNS[kind]}")
 
     def _ladder(self, pool: Pool) -> Iterator[frozenset[str]]:
