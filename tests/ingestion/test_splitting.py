@@ -135,7 +135,8 @@ def test_run_sets_a_test_split_aside_if_the_corpus_can_spare_one(tmp_path):
         "eva": {"test"},
     }
     rows = [{"audio": f"{n}.wav", "label": n % 2, "split": f"fold{n // 10 + 1}"} for n in range(40)]
-    folds = for_pipeline(manifest(tmp_path / "folds", rows))
+    folds = for_pipeline(manifest(tmp_path / "folds", [*rows, {"audio": "stray.wav", "label": 0}]))
+    assert folds.summary.splits["train"]["records"] == 21
     assert [folds.rows[f"{n}.wav"]["split"] for n in (0, 10, 20, 30)] == [
         "eval",
         "train",
@@ -197,6 +198,17 @@ def test_copies_are_found_in_a_dataset_that_has_no_fingerprints(tmp_path, ingest
         )
         tfx_audio.write(rows, tmp_path, split=split)
     assert ingest(tmp_path).causes == {"train2": "duplicate"}
+
+
+def test_files_of_one_name_from_two_corpora_are_not_copies(tmp_path, ingest):
+    for n, split in enumerate(("train", "test")):
+        put(tmp_path / f"{n}/all.csv", f"id,audio,split\nclip{n},a.wav,{split}\n")
+        save(tmp_path / f"{n}/a.wav", voice(n))
+    both = [
+        tfx_audio.Records(ingest(tmp_path / n).path, split=s)
+        for n, s in (("0", "train"), ("1", "test"))
+    ]
+    assert ingest(tfx_audio.Records(both)).column("split") == {"clip0": "train", "clip1": "test"}
 
 
 def test_a_corpus_whose_training_clips_are_all_copies_is_refused(tmp_path, ingest):

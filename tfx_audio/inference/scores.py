@@ -3,9 +3,7 @@
 import collections
 import dataclasses
 import heapq
-import itertools
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,31 +11,28 @@ import numpy as np
 from tfx_audio.common import progress
 from tfx_audio.common.checks import counted
 from tfx_audio.common.errors import CorpusError, DecodeError
-from tfx_audio.corpora.split_names import TRAIN
-from tfx_audio.decoding import arrays
-from tfx_audio.inference import batching, intervals, sources
+from tfx_audio.inference import batching, sources
 from tfx_audio.inference.loaded import LoadedModel
+from tfx_audio.inference.scored_clips import labelled
+from tfx_audio.inference.tallies import SPEAKER, Recordings, Speakers
 from tfx_audio.inference.unheard import NEW, Unheard
 from tfx_audio.ingestion.options import IngestOptions
-from tfx_audio.ingestion.splitting import groups
-from tfx_audio.records import decoder, events, pieces, table
+from tfx_audio.records import table
 from tfx_audio.records.decoder import AUDIO, Row
 from tfx_audio.records.layout import Dataset
 from tfx_audio.records.pieces import Whole
 from tfx_audio.records.reader import open_view
 from tfx_audio.records.split_reader import SplitReader
-from tfx_audio.records.views import Selected, View
-from tfx_audio.storage.files import Storage
-from tfx_audio.tasks import Classify, heard
+from tfx_audio.records.views import View
+from tfx_audio.tasks import Classify
 from tfx_audio.tasks.classify import is_silence
 from tfx_audio.tasks.heard import TRAINED, TUNED
 from tfx_audio.tasks.tally import Tally
 from tfx_audio.tasks.task import Counts, Result, Task
 from tfx_audio.tasks.transcribe import GREEDY_METRIC
 
-SPEAKER, UNSEEN = "speaker", "(unseen)"
-_MISTAKES, _MOST_SPEAKERS, _MOST_SPEAKER_COUNTS = 12, 10_000, 500_000
-_FEWEST_SPEAKERS = 5
+UNSEEN = "(unseen)"
+_MISTAKES, _FEWEST_SPEAKERS = 12, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,9 +151,9 @@ def score(
     def chosen() -> Iterator[Whole]:
         return (whole for whole, kind in unheard.clips() if kind in kinds)
 
-    overall, speakers, recordings = Tally(), _Speakers(), _Recordings()
+    overall, speakers, recordings = Tally(), Speakers(), Recordings()
     worst: list[tuple[float, int, Mistake]] = []
-    items = _labelled(model, view, chosen, options)
+    items = labelled(model, view, chosen, options)
     for position, found in enumerate(batching.predicted(model, items, options, with_greedy=True)):
         progress.report(f"Scoring {', '.join(splits)}", position, count)
         if isinstance(found, DecodeError):
@@ -234,59 +229,6 @@ def _check(model: LoadedModel, view: View) -> None:
     sources.check_waveforms(view)
 
 
-def _labelled(
-    model: LoadedModel, view: View, chosen: Callable[[], Iterator[Whole]], options: IngestOptions
-) -> Iterator[sources.Item]:
-    task, spelled = model.task, _Spelling(model.card.labels, options.case_sensitive)
-    positions = (np.arange(whole.positions.start, whole.positions.stop) for whole in chosen())
-    stored = Selected(view, positions).stored_records()
-    for whole in chosen():
-        reader, number, record, _ = next(stored)
-        later = (each[2] for each in itertools.islice(stored, len(whole.positions) - 1))
-        row = decoder.decode(record)
-        if task.target == Classify.target:
-            learnt = model.trained_label(bytes(decoder.without_flac(record)))
-            row[task.target] = learnt or spelled(row[task.target])
-        if whole.positions[1:]:
-            row |= {"id": whole.name}
-            row |= pieces.events_of(view, whole) if events.LABELS in task.columns else {}
-        if task.target in groups.LABEL_FEATURES[1:]:
-            row[task.target] = list(map(spelled, row[task.target]))
-        if len(row[AUDIO]) and task.is_labelled(row):
-            name = str(row.setdefault("id", f"{reader.split}[{number}]"))
-            origin = sources.Origin(id=name, note=(reader.split, number, whole, row))
-            item = sources.of_record(origin, row, model.card.sample_rate)
-            if not isinstance(item, DecodeError):
-                item[1].blocks = itertools.chain(item[1].blocks, _blocks(later, item[1].rate))
-            yield item
-        collections.deque(later, maxlen=0)
-
-
-def _blocks(records: Iterable[memoryview], rate: int) -> Iterator[np.ndarray]:
-    for record in records:
-        yield from arrays.recording_of(decoder.decode(record, [AUDIO])[AUDIO], rate).blocks
-
-
-class _Spelling:
-    """Spells a record's label as the model does, if they are the same text."""
-
-    def __init__(self, labels: list[str], is_case_sensitive: bool) -> None:
-        self._exact = {unicodedata.normalize("NFC", label): label for label in labels}
-        self._folded = {} if is_case_sensitive else {n.casefold(): n for n in self._exact}
-
-    def __call__(self, label: Any) -> Any:
-        if not isinstance(label, str):
-            return label
-        if (text := unicodedata.normalize("NFC", label)) in self._exact:
-            return self._exact[text]
-        if learnt := self._folded.get(text.casefold()):
-            raise CorpusError(
-                f"A clip is labelled {label!r}, and the model learnt {learnt!r}. Spell them alike, "
-                "or if they are two labels, pass --case-sensitive."
-            )
-        return label
-
-
 def _left_out(model: LoadedModel, counts: dict[str, int]) -> Iterator[str]:
     if not (model.card.heard and model.card.heard.is_whole):
         yield "the model does not list all that it trained on, so some of these may be among that"
@@ -298,65 +240,3 @@ def _left_out(model: LoadedModel, counts: dict[str, int]) -> Iterator[str]:
 def _unseen(labels: set[str]) -> list[str]:
     shown = ", ".join(map(repr, sorted(labels)[:5])) + ", ..." * (len(labels) > 5)
     return [f"The model never learnt {shown}, so it misses every one."] if labels else []
-
-
-class _Recordings:
-    """Tallies by source recording. The clips of one file are stored together."""
-
-    def __init__(self) -> None:
-        self.groups, self.count = intervals.Groups(), 0
-        self._recent: collections.OrderedDict[str, None] = collections.OrderedDict()
-
-    def add(self, task: Task, row: Row, counts: Counts) -> str:
-        source = str(row.get("source", row["id"]))
-        name = min(groups.recordings_of(source, row), default=source)
-        self.groups.add(task, name, counts)
-        self.count += name not in self._recent
-        self._recent[name] = None
-        if len(self._recent) > _MOST_SPEAKERS:
-            self._recent.popitem(last=False)
-        return name
-
-
-class _Speakers:
-    """A tally for each speaker, until there are too many to hold."""
-
-    def __init__(self) -> None:
-        self.groups = intervals.Groups()
-        self.names: dict[str, Tally] = collections.defaultdict(Tally)
-        self._size, self._is_full = 0, False
-
-    def add(self, task: Task, row: Row, counts: Counts, recording: str) -> None:
-        speaker = ", ".join(groups.texts(row.get(SPEAKER)))
-        self.groups.add(task, speaker or f"\n{recording}", counts)
-        if not speaker or (speaker not in self.names and len(self.names) >= _MOST_SPEAKERS):
-            self._is_full |= bool(speaker)
-            return
-        tally = self.names[speaker]
-        self._size -= len(tally.counts)
-        tally.add(task, collections.Counter() if self._is_full else counts)
-        self._size += len(tally.counts)
-        self._is_full |= self._size > _MOST_SPEAKER_COUNTS
-
-    def figures(self, task: Task) -> dict[str, dict[str, float]]:
-        return {
-            name: {task.metric: task.figures(tally.counts)[task.metric], "records": tally.records}
-            for name, tally in sorted({} if self._is_full else self.names.items())
-        }
-
-    def warnings(self) -> Iterator[str]:
-        if self._is_full:
-            yield "There are too many speakers and scores to give results by speaker."
-
-    def caveats(self, model: LoadedModel, dataset: Dataset, splits: list[str]) -> Iterator[str]:
-        names, shared = list(self.names), set[str]()
-        if model.card.heard:
-            shared = heard.known_speakers(Storage.of(), model.folder, model.card.heard, names)
-        elif TRAIN in dataset.splits and TRAIN not in splits:
-            for found in heard.speakers_of(SplitReader(dataset, TRAIN)):
-                shared |= self.names.keys() & found
-        if shared:
-            yield (
-                f"of their {counted(len(names), 'speaker')}, {len(shared):,} "
-                f"{'is' if len(shared) == 1 else 'are'} in train too, so new voices will do worse"
-            )

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import itertools
 import json
 import math
 import shutil
@@ -156,29 +155,16 @@ class Output:
         crc = self._write_rejects(markers, lambda f: found.report(f, notes, strict=options.strict))
         is_kept, splits = (split is not None for split in found.destinations()), {}
         for reader in view.readers:
-            name, first, parts = reader.split, 0, []
-            for part in (marker.parts[name] for marker in markers if name in marker.parts):
-                kept = list(itertools.islice(is_kept, sum(s.records for s in part.shards)))
-                if all(kept):
-                    parts.append(part)
-                elif any(kept):
-                    spare = part.number + len(markers)
-                    parts.append(
-                        thinned(
-                            reader,
-                            first,
-                            part,
-                            kept,
-                            spare,
-                            options.shard_limit,
-                            options.compression,
-                        )
-                    )
-                first += len(kept)
-            if parts:
-                splits[name] = parts
+            parts = [
+                marker.parts[reader.split] for marker in markers if reader.split in marker.parts
+            ]
+            form = options.shard_limit, options.compression
+            if kept := list(thinned(reader, parts, is_kept, len(markers), *form)):
+                splits[reader.split] = kept
             else:
-                notes.add("empty-split", "Left out, as all their audio is in another split", name)
+                notes.add(
+                    "empty-split", "Left out, as another split has all their audio", reader.split
+                )
         joined = {name: self._join(name, markers, parts) for name, parts in splits.items()}
         for name, split in joined.items():
             if split.labels and split.records < made.splits[name].records:

@@ -1,5 +1,6 @@
 """The parts that writers staged: joining them into one split, and taking records out of one."""
 
+import itertools
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -61,6 +62,28 @@ def join_parts(
 
 
 def thinned(
+    reader: SplitReader,
+    parts: Sequence[Part],
+    is_kept: Iterator[bool],
+    spare: int,
+    shard_bytes: int,
+    compression: str | None,
+) -> Iterator[Part]:
+    """Yields the parts of a staged split, without the records that are not kept.
+
+    A part that loses some is written again, with `spare` added to its number.
+    """
+    first = 0
+    for part in parts:
+        kept = list(itertools.islice(is_kept, sum(shard.records for shard in part.shards)))
+        if all(kept):
+            yield part
+        elif any(kept):
+            yield _copied(reader, first, part, kept, part.number + spare, shard_bytes, compression)
+        first += len(kept)
+
+
+def _copied(
     reader: SplitReader,
     first: int,
     part: Part,

@@ -169,7 +169,13 @@ class Copies:
             ):
                 if peak:
                     start, end = offset / rate, (offset + length) / rate
-                    yield f"{source}\n{channel}", start, end, position, id_ == source
+                    yield (
+                        f"{source}\n{channel}",
+                        start,
+                        end,
+                        position,
+                        not offset and "@" not in str(id_),
+                    )
 
     def _lost_labels(self) -> set[str]:
         lost: set[str] = set()

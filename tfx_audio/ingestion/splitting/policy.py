@@ -18,7 +18,7 @@ FEWEST_TO_SPARE = 20
 # The ties to keep whole. The first of these that leaves enough groups is used.
 _TIES = [SPEAKER + RECORDING + FOLD, SPEAKER + RECORDING, RECORDING + FOLD, SPEAKER + FOLD,
          SPEAKER, FOLD, RECORDING, ""]  # fmt: skip
-_NOUNS = {SPEAKER: "speakers", FOLD: "folds", RECORDING: "source recordings"}
+_NOUNS = {SPEAKER: "speakers", FOLD: "folds", RECORDING: "source recordings", FILE: "files"}
 
 
 class Pipeline(NamedTuple):
@@ -61,7 +61,6 @@ class SplitPolicy:
                 "Add the clips to train on. If these are not for testing, rename their split."
             )
         self._training = [name for name in rest if role(name) == TRAIN]
-        self._own_folds = [] if self._training else sorted(filter(is_fold, rest), key=_number)
         # A corpus of `dev` and `eval` alone is developed, and so trained, on the first.
         if rest == ["dev"] and self._tests and role(self._tests[0]) == EVAL:
             self._training, rest = rest, []
@@ -72,9 +71,9 @@ class SplitPolicy:
         has_test = (self._tests and has_answers) or split_names.tests_among([*held, *weighed])
         self._may_spare = bool(pipeline and pipeline.test_fraction and not has_test)
         self._spared: str | None = None
-        self._folds = [f"fold{n}" for n in range(1, (options.folds or 0) + 1)] or (
-            self._own_folds if pipeline and not options.splits else []
-        )
+        self._folds = [f"fold{n}" for n in range(1, (options.folds or 0) + 1)]
+        if pipeline and not self._is_anew and not (self._training and self._evaluation):
+            self._folds = sorted(filter(is_fold, rest), key=_number)
         self.dealt: set[str] = set()
 
     def close(self) -> None:
