@@ -103,6 +103,10 @@ def test_the_line_names_shared_speakers_and_a_label_with_no_clip_is_unscored(
     ).splitlines()
     assert "by speaker); of their 5 speakers, 2 are in train too" in first
     assert rest == ["  unscored, with no clip here: high"]
+    said = call(
+        "evaluate", model, ingest(tmp_path / "*/c_*", name_pattern="{label}/" + PATTERN).path
+    )
+    assert "by recording); with only 1 speaker, the interval says nothing of other voices" in said
 
 
 def test_a_label_in_another_case_stops_it(ingest, tmp_path):

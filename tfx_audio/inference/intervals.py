@@ -50,7 +50,9 @@ class Groups:
             margin = t * math.sqrt(variance)
             least = 0 if task.metric_format.endswith("%") else -math.inf
             return (max(figure - margin, least), figure + margin) if len(pools) > 1 else None
-        records, worth = sum(pool.records for pool in pools), float(recordings)
+        # With no spread to go by, each recording is one trial, or less if they have few speakers.
+        doubt = (_Z / t) ** 2 if len(pools) < _MOST_POOLS else 1
+        records, worth = sum(pool.records for pool in pools), max(recordings * doubt, len(pools))
         if variance > 1e-12 and 0 < figure < 1:
             worth = figure * (1 - figure) / variance * (_Z / t) ** 2
             # A clip is one trial of a label, though it holds many words or events.

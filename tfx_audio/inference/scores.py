@@ -180,6 +180,9 @@ def score(
     by_speaker = len(speakers.names) >= _FEWEST_SPEAKERS
     warnings = [*speakers.warnings(), *_unseen(by_label.keys() - known)]
     caveats = [*speakers.caveats(model, dataset, splits), *_left_out(model, left_out)]
+    if speakers.names and not by_speaker:
+        few = counted(len(speakers.names), "speaker")
+        caveats.append(f"with only {few}, the interval says nothing of other voices")
     if skipped := count - overall.records:
         caveats.append(f"skipped {counted(skipped, 'record')} with no {task.target} or no sound")
     confusion: Counts = collections.Counter()
