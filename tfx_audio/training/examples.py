@@ -33,7 +33,6 @@ NUMBER = "example number"
 _USUAL_FRAME_RATE = 100
 # Characters in a second. CTC needs a frame for each, and the default model has this many.
 _MOST_CHARACTERS = 25
-_TOO_LONG = "of over"
 _MOST_RECORDS, _MOST_BYTES = 64, 4 * MIB
 
 
@@ -81,6 +80,7 @@ class Examples:
             stay `whole`.
 
     Attributes:
+        share_unfit: The share of the labelled audio that is left out.
         rate: How many rows of `audio` make a second.
         framing: Which of those each frame of features stands for, if that is known.
     """
@@ -104,12 +104,12 @@ class Examples:
         self._longest = round(longest * self.rate)
         self._dtype = np.int16 if self.is_raw and graph.pcm16 else np.float32
         index, left_out = ArrayIndex(self._dtype, self.rate, scratch), Warnings()
-        too_long = 0
+        unfit = 0
         for seen, (shard, offset, record, array, truth) in enumerate(self._read(patterns)):
             progress.report("Indexing the examples", seen)
             if cause := self._unusable(array, truth):
                 left_out.add(cause, cause, _name(record, seen))
-                too_long += len(array) * cause.startswith(_TOO_LONG)
+                unfit += len(array) * self.task.is_labelled(truth)
             else:
                 # As the served model will, so that it learns from what it is later given.
                 is_trimmed = self.is_raw and graph.framing and not task.is_timed
@@ -122,7 +122,7 @@ class Examples:
             )
             for each in left_out
         ]
-        self.share_too_long = too_long / max(too_long + index.total, 1)
+        self.share_unfit = unfit / max(unfit + index.total, 1)
         self.count, self.longest = index.count, index.longest
         self.mean_length = index.total / max(index.count, 1)
         self.view = index.view(files.Storage.of(), place, self._types()) if self.count else None
@@ -198,9 +198,7 @@ class Examples:
         if not self.task.is_labelled(truth):
             return f"with no known {self.task.target}"
         if self._whole and len(array) > self._longest:
-            return (
-                f"{_TOO_LONG} {self._longest / self.rate:g} s, which cannot be cut to fit its text"
-            )
+            return f"of over {self._longest / self.rate:g} s, which cannot be cut to fit its text"
         if self.task.target == TEXT and _frames_to_spell(truth[TEXT]) > math.ceil(
             _MOST_CHARACTERS * len(array) / self.rate
         ):

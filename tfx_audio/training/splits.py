@@ -28,7 +28,7 @@ _LONGEST_PIECE, _LONGEST_WHOLE = 30, 60
 _EVALUATION_BATCH_SECONDS = 60
 MOST_LEFT_OUT = 1 / 20
 CUT_TRANSCRIPTS = (
-    "Give each sentence a row with its own start, end and text, or remove the long clips."
+    "Give each sentence a row with its own start, end and text, or remove those clips."
 )
 _logger = logging.getLogger("tfx_audio")
 
@@ -65,9 +65,9 @@ class Splits:
         if not self._train.view:
             left = " and ".join(self._train.notes)
             raise CorpusError(f"There is nothing to train on but {left}. {self.task.advice}")
-        if self._train.share_too_long > MOST_LEFT_OUT:
+        if self._train.share_unfit > MOST_LEFT_OUT:
             raise CorpusError(
-                f"{self._train.share_too_long:.0%} of the training audio would be left out: "
+                f"{self._train.share_unfit:.0%} of the training audio would be left out: "
                 f"{'; '.join(self._train.notes)}. {CUT_TRANSCRIPTS}"
             )
         self._view, self._fn_args = self._train.view, fn_args
