@@ -38,12 +38,16 @@ def corpus(tmp_path_factory):
     return root
 
 
-@pytest.fixture(scope="module")
-def dataset(corpus, ingest):
-    """It has a leak, as a dataset of an earlier release may."""
+def with_leak(corpus, ingest, **options):
+    """The dataset keeps a copy in two splits, as one of an earlier release may."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(commit.Output, "_without_copies", lambda _, made, markers: made)
-        return ingest(corpus, name_pattern="{speaker}_{}").path
+        return ingest(corpus, name_pattern="{speaker}_{}", **options).path
+
+
+@pytest.fixture(scope="module")
+def dataset(corpus, ingest):
+    return with_leak(corpus, ingest)
 
 
 def surveyed(path):
@@ -109,7 +113,7 @@ def test_no_audio_is_read(dataset, tmp_path):
 
 
 def test_gzip_bare_artifacts_and_written_rows_are_inspected(corpus, dataset, ingest, tmp_path):
-    packed = ingest(corpus, name_pattern="{speaker}_{}", compression="gzip").path
+    packed = with_leak(corpus, ingest, compression="gzip")
     assert surveyed(packed)["warnings"] == surveyed(dataset)["warnings"]
     os.remove(packed / "dataset.json")
     assert surveyed(packed)["labels"] == surveyed(dataset)["labels"]

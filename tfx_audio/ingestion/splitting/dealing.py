@@ -92,7 +92,9 @@ class Deal:
         return is_filled and self._clips[main] >= _LEAST_SHARE * self._share
 
     def _give_training_its_share(self) -> None:
-        for share, groups_kept in ((_FAIR_SHARE, 1), (_LEAST_SHARE, 0)):
+        # A moved group may move back as the corpus grows, so an even deal is left to the hash.
+        has_most = self._share > self._pool.clips / 2
+        for share, groups_kept in ((_FAIR_SHARE if has_most else 0, 1), (_LEAST_SHARE, 0)):
             if self._clips[self.main] < share * self._share:
                 for group in self._listed("split != ?", "clips DESC", self.main):
                     is_short = self._clips[self.main] < share * self._share
