@@ -35,6 +35,7 @@ class Copies:
 
     Attributes:
         twins: For each record that is left out, the position of its copy. Otherwise `NO_TWIN`.
+        count: How many are left out.
     """
 
     def __init__(
@@ -60,17 +61,14 @@ class Copies:
         self._rescued: set[str] = set()
         self._rescued_rank = order.index((2, 0, ""))
         self.twins = self._search()
-        if dealt and self.count and (lost := self._lost_labels()):
+        if dealt and any(map(len, self._left_out())) and (lost := self._lost_labels()):
             self._rescued = lost
             self.twins = self._search()
-
-    @property
-    def count(self) -> int:
-        return sum(map(len, self._left_out()))
+        self.count = sum(map(len, self._left_out()))
 
     @property
     def by_cause(self) -> dict[str, int]:
-        return {CAUSE: count} if (count := self.count) else {}
+        return {CAUSE: self.count} if self.count else {}
 
     def destinations(self) -> Iterator[str | None]:
         """Yields each record's split, or None if it is left out."""

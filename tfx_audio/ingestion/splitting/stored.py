@@ -47,8 +47,10 @@ def assigned(
                     notes.add(
                         "no-group", f"These have no {by}, so they share a split", str(position)
                     )
-                reader, number, _ = view.locate(position)
-                seconds = reader.entry(number)[5] if policy.needs_seconds else 0.0
+                seconds = 0.0
+                if policy.needs_seconds:
+                    reader, number, _ = view.locate(position)
+                    seconds = reader.entry(number)[5]
                 features = {name: row[name] for name in small if groups.is_read(name)}
                 yield groups.Clip.of(
                     unit(position, row), split, source(position, row), features, seconds
