@@ -13,12 +13,9 @@ import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 
 from tfx_audio.preprocessing.clips import column
+from tfx_audio.records.label_file import LINE_ENDS, PLACEHOLDER, labels_in
 
 LABELS = "labels"
-_PLACEHOLDER = b"(no labels)"
-# The vocabulary's file has a line for each label. Unicode keeps these two for private use in a
-# program, so they stand for the line ends inside one.
-_LINE_ENDS = {"\n": "\ufdd0", "\r": "\ufdd1"}
 
 
 def label_ids(labels: Any) -> tf.Tensor:
@@ -38,19 +35,17 @@ def read_labels(transform: tft.TFTransformOutput) -> list[str]:
     """Returns the labels in the order of their ids; none if the graph has no vocabulary."""
     if not tf.io.gfile.exists(transform.vocabulary_file_by_name(LABELS) or ""):
         return []
-    restored = str.maketrans({stand_in: end for end, stand_in in _LINE_ENDS.items()})
     with tf.io.gfile.GFile(transform.vocabulary_file_by_name(LABELS), "rb") as file:
-        lines = file.read().split(b"\n")[:-1]
-    return [line.decode().translate(restored) for line in lines if line != _PLACEHOLDER]
+        return labels_in(file.read())
 
 
 def ids_of(labels: tf.Tensor) -> tf.Tensor:
     """Numbers a flat tensor of labels."""
     if labels.dtype != tf.string:
         labels = tf.strings.as_string(labels)
-    for end, stand_in in _LINE_ENDS.items():
+    for end, stand_in in LINE_ENDS.items():
         labels = tf.strings.regex_replace(labels, end, stand_in)
-    path = _analyze(labels, _Write(), tf.string, _PLACEHOLDER)
+    path = _analyze(labels, _Write(), tf.string, PLACEHOLDER)
     tft.annotate_asset(LABELS, LABELS)
     # For tft.experimental.get_vocabulary_size_by_name. There is no public way to tell it.
     tft.annotators.annotate_vocab_size(LABELS, _analyze(labels, _Count(), tf.int64))
@@ -100,12 +95,12 @@ class _Write(tft_beam.experimental.PTransformAnalyzer):
 
 def _write(labels: list[str], folder: str) -> str:
     def as_stored(line: bytes) -> bytes:
-        for end, stand_in in _LINE_ENDS.items():
+        for end, stand_in in LINE_ENDS.items():
             line = line.replace(stand_in.encode(), end.encode())
         return line
 
     # TensorFlow refuses a file with no lines.
-    lines = sorted(map(bytes.fromhex, labels), key=as_stored) or [_PLACEHOLDER]
+    lines = sorted(map(bytes.fromhex, labels), key=as_stored) or [PLACEHOLDER]
     path = os.path.join(folder, LABELS)
     tf.io.write_file(path, b"\n".join([*lines, b""]))
     return path

@@ -8,6 +8,7 @@ import msgspec
 from tfx_audio.common.errors import Error
 from tfx_audio.data.framing import Framing
 from tfx_audio.records.description import CHECKSUM, checksum
+from tfx_audio.records.label_file import labels_in
 from tfx_audio.storage import files
 from tfx_audio.storage.files import Storage
 
@@ -98,5 +99,4 @@ def _has_labels(storage: Storage, model: str, labels: list[str]) -> bool:
     if not (labels and storage.stat(path)):
         return True
     with storage.open(path) as file:
-        lines = file.read().decode().split("\n")[:-1]
-    return [line.translate({0xFDD0: "\n", 0xFDD1: "\r"}) for line in lines] == labels
+        return labels_in(file.read()) == labels

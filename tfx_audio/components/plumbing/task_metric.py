@@ -20,7 +20,7 @@ from tfx_audio.tasks.task import Task
 
 # The task's metric as a score where higher is better, and its margin over a trivial model.
 SCORE, MARGIN = "score", "margin_over_trivial"
-# The score, and the records, that are left once those that the baseline trained on are.
+# The score on the records that the baseline did not train on, their count, and the others' flag.
 COMPARED, COMPARED_RECORDS, IN_BASELINE = "compared_score", "compared_records", "baseline_trained"
 CANDIDATE, BASELINE = "candidate", "baseline"
 _ACCURACY, _LABEL = "SparseCategoricalAccuracy", "label"
